@@ -1,0 +1,1 @@
+"""The command line: one typed function a command, imported when it is called."""

@@ -1,0 +1,57 @@
+"""The `lightning` program. It picks the command before importing anything slow."""
+
+import sys
+from importlib import import_module
+
+from ..support.errors import InputError, unknown_choice
+
+TRAINER_COMMANDS = {
+    "fit": "train a model, then test its best checkpoint",
+    "validate": "score a checkpoint on the validation data",
+    "test": "score a checkpoint on the test data",
+    "predict": "write a checkpoint's outputs for a data set",
+    "prepare": "build a data set's cache now",
+}
+# Each is the function of that name in the module of that name.
+FUNCTION_COMMANDS = {
+    "render": "draw views of meshes",
+    "voxelize": "turn meshes into solid voxel grids",
+    "reconstruct": "turn pictures into 3D shapes",
+    "classify": "name the classes of meshes",
+    "index": "make a folder of meshes searchable",
+    "search": "find the shapes nearest to a mesh or to pictures",
+    "score": "compute retrieval metrics of a distance matrix",
+    "report": "make the papers' tables from finished runs",
+    "export": "write a model as ONNX",
+    "cache": "show the place and size of the cache",
+}
+COMMANDS = TRAINER_COMMANDS | FUNCTION_COMMANDS
+
+
+def usage() -> str:
+    lines = [f"  {name:<12} {summary}" for name, summary in COMMANDS.items()]
+    closing = "Try: lightning fit --config quickstart/mvcnn"
+    return "\n".join(["usage: lightning COMMAND [--help]", "", *lines, "", closing])
+
+
+def run(arguments: list[str]) -> None:
+    """Does what `lightning ARGUMENTS` does, raising InputError where that prints a message."""
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help"):
+        print(usage())
+    elif name in TRAINER_COMMANDS:
+        import_module(".train", __package__).train(name, rest)
+    elif name in FUNCTION_COMMANDS:
+        command = getattr(import_module(f".{name}", __package__), name)
+        import_module(".parsing", __package__).call(command, rest)
+    else:
+        raise unknown_choice("command", name, COMMANDS)
+
+
+def main() -> None:
+    try:
+        run(sys.argv[1:])
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""The shipped configs, named on the command line as `quickstart/mvcnn`."""

@@ -1,0 +1,67 @@
+"""What passes between a DataModule and a model."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+from torch import Tensor
+
+DICE_PER_VIEW = 12
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a model wants in each batch.
+
+    Attributes:
+        views: How many of a shape's views: random ones in training, else the first. None is all.
+        voxels: Whether it wants the shape's grid.
+    """
+
+    views: int | None = None
+    voxels: bool = False
+
+
+class Batch(TypedDict, total=False):
+    """B shapes. A loader fills the first five keys; `images` replaces `views` on the device.
+
+    Attributes:
+        index: [B] int64, each shape's position in its split.
+        label: [B] int64, its position in `DataSpec.classes`.
+        views: [B, V, C, H, W] uint8. C is 1 (grey, where 0 is background) or 4 (RGBA).
+        voxels: [B, X, Y, Z] uint8 of 0 and 1, with y up.
+        dice: [B, V, DICE_PER_VIEW] float32 in [0, 1), drawn from the seed, the epoch and the
+            index. Only training batches with views have it; augmentation uses no other chance.
+        images: [B, V, 1 or 3, S, S] float32 in [0, 1], framed and without alpha.
+    """
+
+    index: Tensor
+    label: Tensor
+    views: Tensor
+    voxels: Tensor
+    dice: Tensor
+    images: Tensor
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """All that a model must know of its data to treat new files alike. Checkpoints carry it.
+
+    Attributes:
+        classes: The class names, in label order.
+        rig: The cameras that render a mesh, as `geometry.render` names them.
+        up: The up axis of the data set's mesh files.
+        view_size: The side of the stored views, in pixels.
+        colour: Whether the stored views are RGBA and not grey.
+        image_size: The side of the images that the model sees.
+        crop: The central share of a view that an image shows, or None to frame the object.
+        resolution: The side of the voxel grids.
+    """
+
+    classes: list[str]
+    rig: str
+    up: str
+    view_size: int
+    colour: bool
+    image_size: int
+    crop: float | None
+    resolution: int

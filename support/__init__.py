@@ -1,0 +1,1 @@
+"""Errors, files and progress bars, for every other package. Quick to import."""
