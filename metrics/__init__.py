@@ -1,0 +1,21 @@
+"""Metrics that stay on the device and give the same figures for any batch order or rank count."""
+
+from .accuracy import ClassAccuracy, confusion
+from .distances import distance_rows, nearest
+from .iou import VoxelIoU
+from .princeton import write_cla, write_matrix
+from .retrieval import ShapeRetrieval, precision_recall
+from .sample_state import Gathered
+
+__all__ = [
+    "ClassAccuracy",
+    "Gathered",
+    "ShapeRetrieval",
+    "VoxelIoU",
+    "confusion",
+    "distance_rows",
+    "nearest",
+    "precision_recall",
+    "write_cla",
+    "write_matrix",
+]
