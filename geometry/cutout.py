@@ -18,6 +18,10 @@ PURE_SHARE = 0.2
 # is object only amid others that do, which JPEG's ripples are not.
 CLEAR_CONTRAST = 28
 FAINT_CONTRAST = 4
+# JPEG spreads a fraction of an edge's contrast through its block, and smears hue further still.
+JPEG_BLOCK = 8
+RIPPLE_DIVISOR = 16
+HUE_BLEED = 32
 # An outline is taken to be blurred over this share of the object's side.
 EDGE_SHARE = 0.015
 # A part that lies apart and has less than this share of the largest part's area is a speck.
@@ -34,15 +38,15 @@ def cut_out(picture: Image.Image) -> Image.Image | None:
     if plain is None:
         return None
     background, noise = plain
-    backdrop = Image.new("RGB", opaque.size, tuple(background))
-    red, green, blue = ImageChops.difference(opaque, backdrop).split()
-    contrast = np.asarray(ImageChops.lighter(ImageChops.lighter(red, green), blue))
+    contrast = _contrast(opaque, background)
 
     rgba = np.zeros((*contrast.shape, 4), np.uint8)
-    solid = (contrast > noise + CLEAR_CONTRAST) | _patches(contrast > noise + FAINT_CONTRAST)
+    ripple = _grown(contrast, JPEG_BLOCK - 1) // RIPPLE_DIVISOR
+    faint = contrast > noise + np.maximum(ripple, FAINT_CONTRAST)
+    solid = (contrast > noise + CLEAR_CONTRAST) | _grown(_shrunk(faint), 1)
     if solid.any():
         solid = _without_specks(solid)
-        alpha = _coverage(contrast, solid, noise)
+        alpha = _coverage(contrast, solid, faint)
         shown = alpha > 0
         # An edge pixel is a blend with the background, which is taken out of its colour again.
         colours = background + (pixels[shown] - background) / alpha[shown, None]
@@ -80,13 +84,22 @@ def _is_rendered(levels: np.ndarray, pure: int) -> bool:
     return bool(((distance > 0) & (distance <= PLAIN_SPREAD)).sum() < 0.05 * (distance == 0).sum())
 
 
-def _patches(marked: np.ndarray) -> np.ndarray:
-    """The marked pixels that lie in a fully marked 3 x 3 square."""
-    return _grown(~_grown(~marked, 1), 1)
+def _contrast(picture: Image.Image, background: np.ndarray) -> np.ndarray:
+    """uint8 [H, W]: how far each pixel lies from the background, in brightness or in hue."""
+    backdrop = Image.new("RGB", picture.size, tuple(background))
+    brightness = ImageChops.difference(picture.convert("L"), backdrop.convert("L"))
+    red, green, blue = ImageChops.difference(picture, backdrop).split()
+    hue = np.asarray(ImageChops.lighter(ImageChops.lighter(red, green), blue))
+    return np.maximum(np.asarray(brightness), np.maximum(hue, HUE_BLEED) - HUE_BLEED)
+
+
+def _shrunk(values: np.ndarray) -> np.ndarray:
+    """The smallest value in each 3 x 3 square, for booleans or uint8."""
+    return ~_grown(~values, 1)
 
 
 def _grown(values: np.ndarray, reach: int) -> np.ndarray:
-    """The largest value within `reach` pixels. Shifts that double beat scipy's filter tenfold."""
+    """The largest value within `reach` pixels. Shifted copies are quicker than scipy's filter."""
     values = values.copy()
     for lines in (values, values.T):
         done = 0
@@ -112,9 +125,11 @@ def _without_specks(solid: np.ndarray) -> np.ndarray:
     return solid & (areas >= SPECK_SHARE * areas.max())[parts]
 
 
-def _coverage(contrast: np.ndarray, solid: np.ndarray, noise: int) -> np.ndarray:
-    """float32 alpha: near the outline, a pixel's contrast as a share of the strongest nearby."""
+def _coverage(contrast: np.ndarray, solid: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """float32 alpha: near the outline, a pixel's contrast as a share of the object's beside it."""
     width = _edge_width(solid)
-    touched = solid | (_grown(solid, 1) & (contrast > noise + FAINT_CONTRAST))
-    share = contrast / np.maximum(_grown(contrast, width), 1).astype(np.float32)
+    # A thin line speaks for its own edge only, or a dark trim would eat into a light part.
+    beside = np.maximum(_grown(_shrunk(contrast), width), _grown(contrast, width // 2))
+    share = contrast / np.maximum(beside, 1).astype(np.float32)
+    touched = solid | (_grown(solid, 1) & faint)
     return np.where(_grown(~solid, width), share, 1) * touched

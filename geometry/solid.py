@@ -1,0 +1,95 @@
+"""Solid voxel grids of meshes that need not be watertight."""
+
+import math
+
+import numpy as np
+
+from ..support.errors import InputError
+from .compiled import compiled
+from .grid_surface import MAX_RESOLUTION
+from .mesh import Mesh, area_vector, centred
+
+# A face that lies between two voxels touches both, whichever way its coordinates were rounded.
+REACH = 0.5 + 1e-4
+
+
+def voxelize(mesh: Mesh, resolution: int = 32) -> np.ndarray:
+    """A bool [x, y, z] grid: the voxels that the mesh touches or hides from all six sides.
+
+    The mesh is centred, and the longest side of its bounding box fills the grid, as in 3D-R2N2.
+    """
+    check_resolution(resolution)
+    vertices, sides = centred(mesh)
+    points = vertices * (resolution / sides.max()) + (resolution - 1) / 2
+    return _carve(_touched_voxels(points, mesh.faces, resolution))
+
+
+def check_resolution(resolution: int) -> None:
+    if not 1 <= resolution <= MAX_RESOLUTION:
+        raise InputError(f"The resolution must be from 1 to {MAX_RESOLUTION}, not {resolution}.")
+
+
+def _carve(surface: np.ndarray) -> np.ndarray:
+    """Unlike a flood fill, this loses only the voxels in line with a hole."""
+    solid = np.ones_like(surface)
+    for axis in range(3):
+        solid &= np.logical_or.accumulate(surface, axis)
+        solid &= np.flip(np.logical_or.accumulate(np.flip(surface, axis), axis), axis)
+    return solid
+
+
+@compiled
+def _touched_voxels(points: np.ndarray, faces: np.ndarray, resolution: int) -> np.ndarray:
+    """Voxel (x, y, z) is the unit cube around that point."""
+    grid = np.zeros((resolution, resolution, resolution), np.bool_)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        normal = area_vector(points, a, b, c)
+        if normal == (0.0, 0.0, 0.0):
+            continue
+        p, q, r = _point(points, a), _point(points, b), _point(points, c)
+        along_x = _voxel_range(p[0], q[0], r[0], resolution)
+        along_y = _voxel_range(p[1], q[1], r[1], resolution)
+        along_z = _voxel_range(p[2], q[2], r[2], resolution)
+        for x in range(*along_x):
+            for y in range(*along_y):
+                for z in range(*along_z):
+                    if not grid[x, y, z]:
+                        grid[x, y, z] = _touches((x, y, z), p, q, r, normal)
+    return grid
+
+
+@compiled
+def _point(points: np.ndarray, index: int) -> tuple[float, float, float]:
+    return points[index, 0], points[index, 1], points[index, 2]
+
+
+@compiled
+def _voxel_range(p: float, q: float, r: float, resolution: int) -> tuple[int, int]:
+    first, last = math.ceil(min(p, q, r) - REACH), math.floor(max(p, q, r) + REACH)
+    return max(first, 0), min(last + 1, resolution)
+
+
+@compiled
+def _touches(voxel: tuple, p: tuple, q: tuple, r: tuple, normal: tuple) -> bool:
+    """The separating axis test, for a voxel that is within the triangle's bounding box."""
+    if _separates(normal, voxel, p, p):
+        return False
+    for start, end, opposite in ((p, q, r), (q, r, p), (r, p, q)):
+        x, y, z = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+        for axis in ((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0)):
+            if _separates(axis, voxel, start, opposite):
+                return False
+    return True
+
+
+@compiled
+def _separates(axis: tuple, voxel: tuple, p: tuple, q: tuple) -> bool:
+    centre, reach = _dot(axis, voxel), REACH * (abs(axis[0]) + abs(axis[1]) + abs(axis[2]))
+    first, second = _dot(axis, p) - centre, _dot(axis, q) - centre
+    return min(first, second) > reach or max(first, second) < -reach
+
+
+@compiled
+def _dot(u: tuple, v: tuple) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]

@@ -1,0 +1,61 @@
+"""What commands share that work through many input files."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from .errors import InputError
+from .files import find_files
+from .progress import notice, progress
+
+
+def expand_inputs(inputs: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    """The inputs, once each, with every folder replaced by its files that end in `suffixes`.
+
+    A missing file stays in the list, to be reported with the other bad files.
+    """
+    files: list[Path] = []
+    for path in inputs:
+        found = find_files(path, suffixes) if path.is_dir() else [path]
+        if not found:
+            kinds = ", ".join(suffix for suffix in suffixes if not suffix.endswith(".gz"))
+            raise InputError(f"{path}: this folder has no {kinds} files. Check the path.")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def output_stems(files: Sequence[Path]) -> dict[Path, str]:
+    """Each file's name without its suffixes. Where two would clash, the later gets -2, -3, ..."""
+    plain = {
+        path: Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem for path in files
+    }
+    reserved = {_as_file_systems_compare(stem) for stem in plain.values()}
+    uses: dict[str, int] = {}
+    stems = {}
+    for path, stem in plain.items():
+        key = _as_file_systems_compare(stem)
+        number = uses.get(key, 0) + 1
+        while number > 1 and f"{key}-{number}" in reserved:
+            number += 1
+        uses[key] = number
+        stems[path] = stem if number == 1 else f"{stem}-{number}"
+        if number > 1:
+            notice(f"{path}: another input has this name, so its output is named {stems[path]}")
+    return stems
+
+
+def for_each_file(files: Sequence[Path], work: Callable[[Path], object], description: str) -> None:
+    """Calls `work` on every file, and only then raises one InputError that names the bad ones."""
+    problems = []
+    for path in progress(files, description) if len(files) > 1 else files:
+        try:
+            work(path)
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        summary = [f"{len(problems)} of {len(files)} files could not be used:"]
+        raise InputError("\n".join(summary + problems if len(files) > 1 else problems))
+
+
+def _as_file_systems_compare(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
