@@ -20,7 +20,7 @@ SHORTLIST_SLACK = 1e-3
 
 
 def distance_rows(queries: Tensor, gallery: Tensor | None = None) -> Iterator[Tensor]:
-    """float32 [rows, N] chunks of distances from queries [Q, D] to gallery [N, D], or each other."""
+    """float32 [rows, N] chunks: distances from queries [Q, D] to gallery [N, D] or themselves."""
     targets = _on_grid(queries if gallery is None else gallery)
     target_squares = torch.cat([part.square().sum(1) for part in targets.split(4096)])
     budget = CHUNK_DISTANCES.get(targets.device.type, CHUNK_DISTANCES["cpu"])

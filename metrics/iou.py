@@ -64,4 +64,8 @@ def _overlaps(probabilities: Tensor, target: Tensor, thresholds: tuple[float, ..
 def _overlaps_on_cpu(
     probabilities: Tensor, target: Tensor, thresholds: tuple[float, ...]
 ) -> Tensor:
-    return _overlaps(probabilities, target, thresholds)
+    from .overlap_kernel import count_overlaps
+
+    solid = target if target.dtype == torch.uint8 else target.bool().view(torch.uint8)
+    grids = probabilities.contiguous().numpy(), solid.contiguous().numpy()
+    return torch.from_numpy(count_overlaps(*grids, np.array(thresholds, np.float32)))
