@@ -1,7 +1,8 @@
-"""The one way in which this package compiles functions."""
+"""The two ways in which this package compiles functions. Both release the GIL."""
 
 from numba import njit
 
 # NumPy's error model leaves out the check before each division, so that loops can be vectorised.
 compiled = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
+# For helpers of inner loops. They cannot allocate, and so need not count references to arrays.
+inlined = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)

@@ -1,12 +1,12 @@
 """A triangle mesh that is known to be sound."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from ..support.errors import InputError, unknown_choice
-from .compiled import compiled
+from .compiled import compiled, inlined
 
 UpAxis = Literal["x", "y", "z"]
 
@@ -70,26 +70,50 @@ def turned_y_up(vertices: np.ndarray, up: UpAxis) -> np.ndarray:
     return np.stack((x, z, -y) if up == "z" else (-y, x, z), axis=1)
 
 
-def centred(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """The [N, 3] vertices, and the three sides of their bounding box.
+class Centred(NamedTuple):
+    """A mesh with the centre of its bounding box at the origin, and its farthest vertex at 1.
 
-    The box's centre is at the origin, and the farthest vertex at distance 1. Vertices that no face
-    of any area uses do not count, and are put at the origin.
+    Attributes:
+        vertices: [N, 3]. Those that no face uses do not count, and are at the origin.
+        faces: [M, 3], only those that have an area.
+        sides: The three sides of the bounding box.
     """
-    vertices, sides = _centred(mesh.vertices, mesh.faces)
-    if not sides.any():
-        raise InputError("none of its faces has any area")
-    return vertices, sides
+
+    vertices: np.ndarray
+    faces: np.ndarray
+    sides: np.ndarray
+
+
+def centred(mesh: Mesh) -> Centred:
+    faces = faces_with_area(mesh)
+    vertices, sides = _centre(mesh.vertices, faces)
+    return Centred(vertices, faces, sides)
+
+
+def faces_with_area(mesh: Mesh) -> np.ndarray:
+    faces = _faces_with_area(mesh.vertices, mesh.faces)
+    if len(faces) == 0:
+        raise InputError("the mesh has no face with any area")
+    return faces
 
 
 @compiled
-def _centred(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    used = np.zeros(len(vertices), np.bool_)
+def _faces_with_area(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    kept = np.empty((len(faces), 3), np.int32)
+    count = 0
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         x, y, z = area_vector(vertices, a, b, c)
-        if max(abs(x), abs(y), abs(z)) > MIN_EXTENT**2:
-            used[a] = used[b] = used[c] = True
+        kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
+        count += abs(x) + abs(y) + abs(z) > MIN_EXTENT**2
+    return kept[:count]
+
+
+@compiled
+def _centre(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    used = np.zeros(len(vertices), np.bool_)
+    for face in range(len(faces)):
+        used[faces[face, 0]] = used[faces[face, 1]] = used[faces[face, 2]] = True
 
     moved, sides = np.zeros((len(vertices), 3)), np.zeros(3)
     for axis in range(3):
@@ -97,20 +121,23 @@ def _centred(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
         for i in range(len(vertices)):
             if used[i]:
                 low, high = min(low, vertices[i, axis]), max(high, vertices[i, axis])
-        sides[axis] = max(high - low, 0.0)
+        sides[axis] = high - low
         for i in range(len(vertices)):
             if used[i]:
                 moved[i, axis] = vertices[i, axis] - (low + high) / 2
 
-    radius_squared = MIN_EXTENT**2
+    radius_squared = 0.0
     for i in range(len(moved)):
         radius_squared = max(radius_squared, moved[i, 0] ** 2 + moved[i, 1] ** 2 + moved[i, 2] ** 2)
-    moved *= radius_squared**-0.5
-    sides *= radius_squared**-0.5
+    scale = radius_squared**-0.5
+    for axis in range(3):
+        sides[axis] *= scale
+        for i in range(len(moved)):
+            moved[i, axis] *= scale
     return moved, sides
 
 
-@compiled
+@inlined
 def area_vector(points: np.ndarray, a: int, b: int, c: int) -> tuple[float, float, float]:
     """The normal of a triangle, as long as twice its area."""
     x, y, z = points[a, 0], points[a, 1], points[a, 2]

@@ -10,10 +10,13 @@ import numpy as np
 
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
-from .mesh import Mesh, UpAxis, centred, turned_y_up
+from .gltf import parse_gltf
+from .mesh import Mesh, UpAxis, faces_with_area, turned_y_up
 from .obj import parse_obj
 from .off import encode_off, parse_off
+from .ply import parse_ply
 from .polygons import Polygons, triangulate
+from .stl import parse_stl
 
 FORMATS = (".off", ".obj", ".ply", ".stl", ".glb", ".gltf")
 MESH_SUFFIXES = FORMATS + tuple(f"{suffix}.gz" for suffix in FORMATS)
@@ -50,12 +53,13 @@ def parse_mesh(data: bytes, path: Path | str, up: UpAxis = "y") -> Mesh:
     try:
         if name.endswith(".gz"):
             data = _gunzip(data)
-        polygons = _parse(data, name.removesuffix(".gz").rpartition(".")[2], path)
+        with np.errstate(all="ignore"):  # NaN and overflow are reported below, with the vertex.
+            polygons = _parse(data, name.removesuffix(".gz").rpartition(".")[2], path)
         faces = triangulate(polygons)
         if len(faces) == 0:
             raise InputError(f"it has {len(polygons.vertices):,} points and no faces")
         mesh = Mesh(turned_y_up(polygons.vertices, up), faces)
-        centred(mesh)  # Refuses a mesh without area while its path is at hand.
+        faces_with_area(mesh)  # Refuses a mesh that has none while its path is at hand.
     except InputError as error:
         raise InputError(f"{path}: {error}. Export or download the mesh again.") from error
     return mesh
@@ -83,15 +87,12 @@ def write_mesh(mesh: Mesh, path: Path | str) -> None:
 def _parse(data: bytes, kind: str, path: Path) -> Polygons:
     if not data:
         raise InputError("it is empty")
-    if kind in ("off", "obj"):
-        return (parse_off if kind == "off" else parse_obj)(data.removeprefix(BOM_UTF8))
-    import trimesh
-
-    try:
-        found = trimesh.load_mesh(BytesIO(data), kind, process=False)
-    except Exception as error:
-        raise InputError(f"it is damaged ({error})") from error
-    return Polygons(found.vertices, found.faces.ravel(), np.full(len(found.faces), 3))
+    if kind in ("glb", "gltf"):
+        return parse_gltf(data, path.parent)
+    if kind == "stl":
+        return parse_stl(data)
+    parse = {"off": parse_off, "obj": parse_obj, "ply": parse_ply}[kind]
+    return parse(data.removeprefix(BOM_UTF8))
 
 
 def _gunzip(packed: bytes) -> bytes:

@@ -9,6 +9,8 @@ from .compiled import compiled, inlined
 
 LINE_FEED, RETURN, TAB, SPACE, HASH, PLUS, MINUS, POINT, ZERO, NINE = b"\n\r\t #+-.09"
 SMALL_E, CAPITAL_E = b"eE"
+NAN, INF = tuple(b"nan"), tuple(b"inf")
+SMALL_LETTER = 0x20
 POWERS_OF_TEN = 10.0 ** np.arange(309)
 LONGEST_QUOTE = 60
 
@@ -33,6 +35,18 @@ def bad_line(data: bytes, position: int, complaint: str) -> InputError:
     number = (data.count(b"\n", 0, start) or data.count(b"\r", 0, start)) + 1
     quote = (data[start : start + LONGEST_QUOTE] + b"\n").splitlines()[0]
     return InputError(f"line {number} ({quote.decode(errors='replace')!r}) {complaint}")
+
+
+@compiled
+def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The runs `values[start : start + length]`, end to end."""
+    gathered = np.empty(lengths.sum(), values.dtype)
+    count = 0
+    for run in range(len(starts)):
+        for i in range(lengths[run]):
+            gathered[count] = values[starts[run] + i]
+            count += 1
+    return gathered
 
 
 @compiled
@@ -91,14 +105,14 @@ def ends_word(byte: int) -> bool:
     return is_blank(byte) | ends_line(byte)
 
 
-@compiled
+@inlined
 def line_end(text: np.ndarray, at: int) -> int:
     while byte_at(text, at) != LINE_FEED and byte_at(text, at) != RETURN:
         at += 1
     return at
 
 
-@compiled
+@inlined
 def read_number(text: np.ndarray, start: int) -> tuple[float, int]:
     """The decimal number at `start` and the position after it, or `start` where there is none."""
     sign, first = _read_sign(text, start)
@@ -110,7 +124,7 @@ def read_number(text: np.ndarray, start: int) -> tuple[float, int]:
         length += end - at - 1
         at = end
     if length == 0:
-        return 0.0, start
+        return np.nan, first + 3 if _is_nan_or_inf(text, first) else start
     if byte_at(text, at) == SMALL_E or byte_at(text, at) == CAPITAL_E:
         power_sign, first = _read_sign(text, at + 1)
         power, _, at = _read_digits(text, first, 0)
@@ -119,6 +133,14 @@ def read_number(text: np.ndarray, start: int) -> tuple[float, int]:
         exponent += power_sign * power
     scale = POWERS_OF_TEN[min(abs(exponent), len(POWERS_OF_TEN) - 1)]
     return sign * (digits / scale if exponent < 0 else digits * scale), at
+
+
+@inlined
+def _is_nan_or_inf(text: np.ndarray, at: int) -> bool:
+    """Exporters write these as the normals of degenerate faces, where they do no harm."""
+    a, b, c = byte_at(text, at), byte_at(text, at + 1), byte_at(text, at + 2)
+    word = (a | SMALL_LETTER, b | SMALL_LETTER, c | SMALL_LETTER)
+    return word == NAN or word == INF  # noqa: SIM109 (numba has no `in` for tuples of tuples)
 
 
 @inlined

@@ -5,9 +5,8 @@ import re
 import numpy as np
 
 from ..support.errors import InputError
-from .compiled import compiled
 from .mesh import Mesh
-from .numbers import read_rows
+from .numbers import gather, read_rows
 from .polygons import Polygons
 
 KEYWORD = re.compile(rb"(?:\s++|#[^\r\n]*+)*+(?:ST)?C?N?OFF", re.IGNORECASE)
@@ -42,18 +41,6 @@ def parse_off(data: bytes) -> Polygons:
     sizes = sizes.astype(np.int64)
     vertices = gather(values, starts[:vertex_count], np.full(vertex_count, 3))
     return Polygons(vertices.reshape(-1, 3), gather(values, starts[faces] + 1, sizes), sizes)
-
-
-@compiled
-def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The runs `values[start : start + length]`, end to end."""
-    gathered = np.empty(lengths.sum(), values.dtype)
-    count = 0
-    for run in range(len(starts)):
-        for i in range(lengths[run]):
-            gathered[count] = values[starts[run] + i]
-            count += 1
-    return gathered
 
 
 def encode_off(mesh: Mesh) -> bytes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.errors import InputError
-from .compiled import compiled
+from .compiled import compiled, inlined
 from .mesh import area_vector, check_face_count, check_indices
 
 # Cutting a concave polygon takes time that grows at least with the square of this.
@@ -61,7 +61,8 @@ def _clip_ears(
             tip %= len(ring)
             # A polygon that crosses itself may have no ear, and is then cut as a fan.
             if tried < len(ring) and not _is_ear(points, ring, tip, (nx, ny, nz)):
-                tip, tried = tip + 1, tried + 1
+                tried += 1
+                tip += -tried if tried % 2 else tried  # The next ear is most often near the last.
                 continue
             faces[face, 0], faces[face, 1] = ring[tip - 1], ring[tip]
             faces[face, 2] = ring[(tip + 1) % len(ring)]
@@ -74,7 +75,7 @@ def _clip_ears(
     return faces
 
 
-@compiled
+@inlined
 def _is_ear(points: np.ndarray, ring: np.ndarray, tip: int, normal: tuple) -> bool:
     a, b, c = ring[tip - 1], ring[tip], ring[(tip + 1) % len(ring)]
     if _turn(points, a, b, c, normal) < 0:
@@ -86,7 +87,7 @@ def _is_ear(points: np.ndarray, ring: np.ndarray, tip: int, normal: tuple) -> bo
     return True
 
 
-@compiled
+@inlined
 def _turn(points: np.ndarray, a: int, b: int, c: int, normal: tuple) -> float:
     x, y, z = area_vector(points, a, b, c)
     return x * normal[0] + y * normal[1] + z * normal[2]
