@@ -1,0 +1,75 @@
+"""McGill: CLASS/CLASSPly/NAME.ply.gz as distributed, or a folder of meshes for each class."""
+
+from ...geometry import MESH_SUFFIXES
+from ...support.errors import InputError
+from ...support.files import find_files
+from ...support.progress import notice
+from ..classes import Wanted
+from ..records import Collection
+from .folders import Filed, mesh_collection
+from .roots import Root, existing_root, subfolders
+
+ADVICE = (
+    "McGill is fetched by hand: write to its authors as https://www.cim.mcgill.ca/~shape/benchMark/"
+    " asks, download each class's meshes there, and unpack them as CLASS/CLASSPly/NAME.ply.gz."
+)
+# The folders are spelt loosely, so each class is known by how its name begins.
+ARTICULATED = {
+    "ant": "ants",
+    "crab": "crabs",
+    "hand": "hands",
+    "human": "humans",
+    "octop": "octopuses",
+    "plier": "pliers",
+    "snake": "snakes",
+    "spect": "spectacles",
+    "spider": "spiders",
+    "tedd": "teddies",
+}
+RIGID = {
+    "airplane": "airplanes",
+    "bird": "birds",
+    "chair": "chairs",
+    "cup": "cups",
+    "dino": "dinosaurs",
+    "dolphin": "dolphins",
+    "fish": "fishes",
+    "four": "four-limbed",
+    "table": "tables",
+}
+
+
+def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
+    top = existing_root(root, ADVICE)
+    if inner := [name for name in subfolders(top) if "mcgill" in name.lower()]:
+        top /= inner[0]
+    elif _known(top.name) and not any(
+        _known(n) not in (None, _known(top.name)) for n in subfolders(top)
+    ):
+        notice(f"{top} is one part of a data set; using all of {top.parent}")
+        top = top.parent
+
+    files = []
+    for path in find_files(top, MESH_SUFFIXES):
+        folders = path.parts[len(top.parts) : -1]
+        known = next(filter(None, map(_known, reversed(folders))), None)
+        name = known or path.parent.name.removesuffix("Ply")
+        files.append(Filed((name,) if folders else (), None, path))
+    present = {file.folders[0] for file in files if file.folders}
+    if not present:
+        raise InputError(f"{top}: holds no class folders with meshes. {ADVICE}")
+    if wanted is not None:
+        wanted = [_known(str(name)) or name for name in wanted]
+    elif articulated:
+        wanted = sorted(present & set(ARTICULATED.values()))
+        if not wanted:
+            raise InputError(
+                f"{top}: holds none of the articulated classes. Check data.root, or set "
+                "data.articulated to false to use all classes."
+            )
+    return mesh_collection(top, files, wanted, "McGill meshes", "seeded")
+
+
+def _known(folder: str) -> str | None:
+    classes = ARTICULATED | RIGID
+    return next((classes[start] for start in classes if folder.lower().startswith(start)), None)

@@ -1,0 +1,74 @@
+"""ModelNet: CLASS/{train,test}/NAME.off, or pre-rendered views in the same folders."""
+
+import re
+from pathlib import Path
+
+from ...geometry import MESH_SUFFIXES
+from ...geometry.pictures import PICTURE_SUFFIXES
+from ...support.errors import InputError
+from ...support.files import find_files
+from ..classes import Wanted
+from ..downloads import Download, download
+from ..records import Collection
+from .folders import SPLIT_FOLDERS, Filed, find_filed, mesh_collection
+from .roots import Root, existing_root, given_root, subfolders
+from .views import view_collection
+
+ADVICE = (
+    "Expected CLASS/{train,test}/NAME.off, or views as CLASS/{train,test}/NAME_001.png. "
+    "Set data.download to true to fetch the meshes."
+)
+ARCHIVES = {
+    10: Download(
+        "ModelNet10", "http://vision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip"
+    ),
+    40: Download(
+        "ModelNet40",
+        "http://modelnet.cs.princeton.edu/ModelNet40.zip",
+        "md5:79bcee68fdf02f581938ba15f4cdca51",
+    ),
+}
+LOOSE_VIEW = re.compile(r"(?P<class>[a-z_]+)_\d+[_.].*\d\.\w+")
+
+
+def find_modelnet(root: Root, wanted: Wanted, version: int | None, fetch: bool) -> Collection:
+    path = given_root(root, ADVICE)
+    if fetch and not _holds_classes(_pick(path, version)):
+        archive = ARCHIVES[version or (10 if path.name == "ModelNet10" else 40)]
+        download(archive, path)
+    path = _pick(existing_root(path, ADVICE), version)
+
+    top, files = _loose_views(path) or find_filed(path, MESH_SUFFIXES + PICTURE_SUFFIXES)
+    if not files:
+        raise InputError(f"{path}: holds no meshes or views. {ADVICE}")
+    if meshes := [file for file in files if file.path.name.lower().endswith(MESH_SUFFIXES)]:
+        return mesh_collection(top, meshes, wanted, "ModelNet meshes", "official")
+    return view_collection(top, files, wanted, "pre-rendered ModelNet views")
+
+
+def _pick(root: Path, version: int | None) -> Path:
+    """The data set's own folder, where `root` is one that holds it among others."""
+    names = [name for name in subfolders(root) if name.lower().startswith("modelnet")]
+    if not names:
+        return root
+    fitting = [name for name in names if str(version or 40) in name] or ([] if version else names)
+    exact = [name for name in fitting if name == f"ModelNet{version or 40}"]
+    if len(exact or fitting) > 1:
+        raise InputError(f"{root}: holds {', '.join(fitting)}. Set data.root to one of them.")
+    return root / (exact or fitting or [f"ModelNet{version}"])[0]
+
+
+def _holds_classes(root: Path) -> bool:
+    folders = [root, *(root / name for name in subfolders(root))]
+    return any(name.lower() in SPLIT_FOLDERS for folder in folders for name in subfolders(folder))
+
+
+def _loose_views(root: Path) -> tuple[Path, list[Filed]] | None:
+    """Views in one flat folder, whose names begin with their class, as RotationNet's do."""
+    if subfolders(root) or root.name.lower() in SPLIT_FOLDERS:
+        return None
+    named = [(LOOSE_VIEW.fullmatch(p.name), p) for p in find_files(root, PICTURE_SUFFIXES)]
+    classes = {match["class"] for match, _ in named if match}
+    if classes <= {root.name}:
+        return None
+    return root, [Filed((match["class"],) if match else (), None, path) for match, path in named]
