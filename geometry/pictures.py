@@ -92,9 +92,9 @@ def _open(path: Path) -> tuple[Image.Image, int]:
 def _to_rgba(picture: Image.Image) -> Image.Image:
     if not picture.mode.startswith("I"):
         return picture.convert("RGBA")
-    # Pillow clips 16-bit grey at 255, where it should scale it.
+    # Pillow clips 16-bit grey at 255, where it should scale it. Rounding up keeps a mask's 1.
     levels = np.asarray(picture)
-    grey = (levels.clip(0, 65535) >> 8).astype(np.uint8)
+    grey = np.ceil(levels / np.float32(257)).clip(0, 255).astype(np.uint8)
     alpha = np.uint8(255) * (levels != picture.info.get("transparency", -1))
     return Image.fromarray(np.dstack([grey, grey, grey, alpha]))
 

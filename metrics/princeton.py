@@ -33,11 +33,15 @@ class Classification:
     labels: list[int]
 
 
-def write_matrix(path: Path, embeddings: Tensor, labels: Tensor) -> None:
-    """Writes the distances of embeddings [N, D], in the order that `write_cla` gives `labels`."""
-    grouped = embeddings[labels.argsort(stable=True).to(embeddings.device)]
+def write_matrix(path: Path, embeddings: Tensor, labels: Tensor | None = None) -> None:
+    """Writes the distances of embeddings [N, D], in the order that `write_cla` gives `labels`.
+
+    Leave `labels` out only if the shapes are sorted by label already.
+    """
+    if labels is not None:
+        embeddings = embeddings[labels.argsort(stable=True).to(embeddings.device)]
     with replacing(path) as partial, partial.open("wb") as file:
-        for chunk in distance_rows(grouped):
+        for chunk in distance_rows(embeddings):
             file.write(chunk.cpu().numpy().astype(MATRIX_TYPE, copy=False).data)
 
 
@@ -76,7 +80,7 @@ def read_cla(path: Path) -> Classification:
     for place, line in lines[2:]:
         if missing:
             if not WHOLE_NUMBERS.fullmatch(line) or len(line.split()) > missing:
-                cause = f"expected {missing} more ids of class {names[-1]!r}, not {line!r:.60}."
+                cause = f"expected {missing} more ids of class {names[-1]!r:.60}, not {line!r:.60}."
                 raise fault(place, f"{cause} Correct the ids or the class's count.")
             for model in map(int, line.split()):
                 if model in label_of:
@@ -89,7 +93,7 @@ def read_cla(path: Path) -> Classification:
             cause = f"expected 'NAME PARENT COUNT', not {line!r:.60}."
             raise fault(place, f"{cause} Correct it, or the count of the class above.")
         if (name := unquote(fields[0])) in names:
-            raise fault(place, f"class {name!r} is listed twice. Merge the two, or rename one.")
+            raise fault(place, f"class {name!r:.60} is listed twice. Merge the two, or rename one.")
         names.append(name)
         missing = int(fields[2])
 

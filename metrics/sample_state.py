@@ -34,7 +34,7 @@ class SampleMetric(Metric):
     def rows(self) -> dict[str, Tensor]:
         """All ranks' rows, each index once, in the order of the index. Empty before any update."""
         rows = {
-            name.removeprefix(STATE_PREFIX): torch.cat(parts)
+            name.removeprefix(STATE_PREFIX): _joined(parts)
             for name, parts in self.metric_state.items()
             if isinstance(parts, list) and parts
         }
@@ -55,7 +55,7 @@ class SampleMetric(Metric):
         ranks = [rank for rank in ranks if rank]
         device = rows["index"].device if rows else self.device
         names = ranks[0] if ranks else ()
-        return {name: torch.cat([rank[name] for rank in ranks]).to(device) for name in names}
+        return {name: _joined([rank[name] for rank in ranks]).to(device) for name in names}
 
     def _wrap_compute(self, compute: Callable) -> Callable:
         # `rows` does the gathering, and the stock wrapper would squeeze one row into a scalar.
@@ -71,3 +71,9 @@ class Gathered(SampleMetric):
     def compute(self) -> dict[str, Tensor]:
         """The tensors by name, and "index": each sample once, in the order of the index."""
         return self.rows()
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    # Autocast to one 16-bit type refuses to join tensors of the other.
+    with torch.autocast(parts[0].device.type, enabled=False):
+        return torch.cat(parts)
