@@ -1,7 +1,7 @@
 """Finished runs, and which of them may be compared or averaged."""
 
 import json
-import os
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ INCIDENTAL = re.compile(
     r"|config|ckpt_path|(.*[._])?(root|dir|dirpath|workers)"
 )
 # Where a file lies is incidental too, but not whether one was given.
-FILE_SUFFIXES = (".ckpt", ".json", ".safetensors", ".pt", ".pth")
+FILE_SUFFIXES = (".ckpt", ".json", ".csv", ".safetensors", ".bin", ".pt", ".pth")
 
 
 @dataclass(frozen=True)
@@ -153,9 +153,9 @@ def _run_folders(folder: Path, visited: set[Path]) -> Iterator[Path]:
         yield folder
     elif folder.resolve() not in visited:
         visited.add(folder.resolve())
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        for entry in sorted(folder.iterdir()):
             if entry.is_dir() and not is_clutter(entry.name):
-                yield from _run_folders(Path(entry), visited)
+                yield from _run_folders(entry, visited)
 
 
 def _holds_runs(folder: Path) -> bool:
@@ -182,7 +182,7 @@ def _read_run(folder: Path) -> Run:
             # A run that was given no number drew a seed of its own.
             seeds=(str(seed if type(seed) is int else folder), str(split["split_seed"])),
             settings=settings,
-            results={key: float(value) for key, value in results.items() if _is_number(value)},
+            results=_figures(results),
             source=str(split["source"]),
             split=str(split["split"]),
             resolution=int(settings.get("data.resolution", paper.RESOLUTION)),
@@ -195,13 +195,15 @@ def _read_run(folder: Path) -> Run:
         )
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(
-            f"{folder}: split.json or config.yaml is not as `lightning fit` writes it ({error!r}). "
-            "Restore the file, or leave this run out."
+            f"{folder}: its files are not as `lightning fit` writes them ({error!r}). "
+            "Restore them, or leave this run out."
         ) from error
 
 
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float)
+def _figures(results: dict[str, Any]) -> dict[str, float]:
+    """The test figures. A null stands for NaN, and must not drop a failed seed from a mean."""
+    tested = {key: value for key, value in results.items() if key.startswith("test/")}
+    return {key: math.nan if value is None else float(value) for key, value in tested.items()}
 
 
 def _read(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:

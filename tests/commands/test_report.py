@@ -204,7 +204,7 @@ def test_user_text_stays_text(add_run, report):
 
 def test_a_diverged_seed_is_not_hidden(add_run, tables):
     add_run("LMPF", 0.5)
-    add_run("LMPF", float("nan"), 1)
+    add_run("LMPF", None, 1)
     assert tables("pooling")[0]["LMPF", "mAP"] == (None, None, 2)
 
 
@@ -214,7 +214,7 @@ def test_a_diverged_seed_is_not_hidden(add_run, tables):
         ("results.json", '{"test/map": 0.', r"results\.json cannot be read"),
         ("config.yaml", "- a list", r"config\.yaml holds no names"),
         ("split.json", '{"format_version": 2}', "format version 2"),
-        ("split.json", '{"format_version": 1}', "not as `lightning fit` writes it"),
+        ("split.json", '{"format_version": 1}', "not as `lightning fit` writes them"),
     ],
 )
 def test_a_damaged_run_is_explained(add_run, report, name, text, message):
