@@ -1,0 +1,70 @@
+"""Logs the training losses, and stops a run whose loss is not finite."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from ..support.errors import InputError
+from .task import as_task
+
+
+def diverged(trainer: Trainer, what: str) -> InputError:
+    span = as_task(trainer.lightning_module).schedule.at(trainer.current_epoch)
+    return InputError(
+        f"Training stopped: {what} is not finite in stage {span.number} ({span.name}), epoch "
+        f"{trainer.current_epoch + 1}. The saved checkpoints are from before that. "
+        f"Lower the rate (--model.stages.{span.name}.lr) or use --trainer.precision 32-true."
+    )
+
+
+class TrainingLog(Callback):
+    """Logs the means of what `training_step` returns, with the stage, rate and throughput.
+
+    The values stay on the device between reports, so a step never waits for the host.
+
+    Attributes:
+        latest: The means of the latest report.
+    """
+
+    def __init__(self) -> None:
+        self.latest: dict[str, float] = {}
+        self._steps: list[Tensor] = []
+        self._shapes = 0
+        self._since = time.perf_counter()
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.latest, self._steps, self._shapes = {}, [], 0
+        self._since = time.perf_counter()
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        values = {name: value for name, value in outputs.items() if name != "loss"}
+        self._steps.append(torch.stack(list(values.values())))
+        self._shapes += len(batch["index"]) * trainer.world_size
+        due = trainer.log_every_n_steps and batch_idx % trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
+        if due or trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches:
+            means = trainer.strategy.reduce(torch.stack(self._steps).mean(0))
+            self.latest = dict(zip(values, means.tolist(), strict=True))
+            self._report(trainer, module)
+
+    def _report(self, trainer: Trainer, module: LightningModule) -> None:
+        for name, value in self.latest.items():
+            if not math.isfinite(value):
+                raise diverged(trainer, f"the {name.replace('_', ' ')}")
+        span = as_task(module).schedule.at(trainer.current_epoch)
+        now = time.perf_counter()
+        row = {
+            "epoch": trainer.current_epoch,
+            "stage": span.number,
+            f"{span.name}/lr": trainer.optimizers[0].param_groups[0]["lr"],
+            **{f"{span.name}/{name}": value for name, value in self.latest.items()},
+            "shapes_per_second": self._shapes / (now - self._since),
+        }
+        for logger in trainer.loggers:
+            logger.log_metrics(row, step=trainer.global_step)
+        self._steps, self._shapes, self._since = [], 0, now

@@ -1,0 +1,122 @@
+"""fit, validate, test, predict and prepare."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+
+from ..callbacks import Checkpoints
+from ..callbacks.dashboard import wandb_run
+from ..support.errors import InputError
+from ..support.progress import notice
+from .cli import ShapeCLI
+from .config import SAVED_TRAINER_KEYS, data_settings
+from .hardware import keep_freed_memory
+from .run_folder import RUNS, choose_folder, is_first_process
+from .summary import print_summary
+from .trainer import make_trainer
+
+# Lightning's advice that does not apply here.
+NEEDLESS_WARNINGS = (
+    ".*does not have many workers",
+    ".*smaller than the logging interval",
+    ".*module\\(s\\) in eval mode",
+    ".*Total length of .* is zero",
+    ".*LightningCLI's args parameter",
+    ".*isinstance\\(treespec, LeafSpec\\)",
+)
+
+
+def train(command: str, arguments: list[str]) -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in NEEDLESS_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+    keep_freed_memory()
+
+    cli = ShapeCLI(command, arguments)
+    if command == "prepare":
+        cli.datamodule.prepare(cli.model.all_needs)
+        counts = cli.datamodule.describe()["counts"]
+        print(
+            ", ".join(f"{sum(sizes.values())} {split}" for split, sizes in counts.items()), "shapes"
+        )
+        return
+    if command != "fit" and not cli.config.ckpt_path:
+        raise InputError(f"`{command}` needs a model: --ckpt_path RUN/checkpoints/best.ckpt")
+    # Scans the data's folder, so that a wrong root leaves no run folder behind.
+    cli.datamodule.spec  # noqa: B018
+
+    with _run_folder(command, cli) as folder:
+        try:
+            trainer = make_trainer(cli, folder, fitting=command == "fit")
+        except (MisconfigurationException, ValueError) as error:
+            raise InputError(f"trainer: {error}") from error
+        try:
+            _fit(cli, trainer) if command == "fit" else _evaluate(command, cli, trainer)
+        except MisconfigurationException as error:
+            raise InputError(str(error)) from error
+        if trainer.is_global_zero:
+            if run := wandb_run(trainer):
+                run.finish()
+            print_summary(folder, as_json=cli.config.json)
+
+
+def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
+    model, data, config = cli.model, cli.datamodule, cli.config
+    model.run_settings = {
+        **{key: config[key] for key in ("name", "method", "seed_everything")},
+        **{key: config.trainer[key] for key in SAVED_TRAINER_KEYS},
+        "data_class": type(data).__name__,
+        "data": data_settings(data),
+    }
+    if (trainer.max_epochs or 0) > model.schedule.epochs and not model.hparams.start_from:
+        model.lengthen(trainer.max_epochs or 0)
+    trainer.fit(model, datamodule=data, ckpt_path=cli.path("ckpt_path"), weights_only=True)
+
+    best = Checkpoints.path(trainer, "best")
+    has_best = trainer.strategy.broadcast(best.exists())
+    if has_best or model.usable:
+        checkpoint = best if has_best else None
+        trainer.test(model, datamodule=data, ckpt_path=checkpoint, verbose=False, weights_only=True)
+    elif trainer.is_global_zero:
+        notice("There is no test and no best.ckpt yet: the image encoder has not trained.")
+
+
+def _evaluate(command: str, cli: ShapeCLI, trainer: Trainer) -> None:
+    quiet = {"return_predictions" if command == "predict" else "verbose": False}
+    getattr(trainer, command)(
+        cli.model,
+        datamodule=cli.datamodule,
+        ckpt_path=cli.path("ckpt_path"),
+        weights_only=True,
+        **quiet,
+    )
+    if not cli.model.usable and trainer.is_global_zero:
+        notice("The image encoder has not trained yet, so these are the autoencoder's figures.")
+
+
+@contextmanager
+def _run_folder(command: str, cli: ShapeCLI) -> Iterator[Path]:
+    """The first process chooses and holds the folder. The others are told it once DDP is up."""
+    if not is_first_process():
+        yield RUNS
+        return
+    name = cli.config.name or type(cli.model).__name__
+    folder = choose_folder(command, name, cli.path("run_dir"), cli.path("ckpt_path"))
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {folder}. Stop it first.") from error
+    try:
+        with lock:
+            yield folder
+    finally:
+        (folder / ".lock").unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()  # Only if the run wrote nothing.

@@ -1,0 +1,163 @@
+"""LMPF-MVCNN: views of a shape to its class and its descriptor."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..callbacks.schedule import Stage
+from ..datamodules.batch import Batch, DataSpec, Needs
+from ..metrics import ClassAccuracy, Gathered, ShapeRetrieval
+from ..models import LMPF, Backbone, MultiViewEncoder
+from ..models.svm import LinearSVM, fit_svm
+from ..models.view_pooling import POOLINGS, PoolingName
+from .staged import OptimizerName, StagedModule
+
+DEFAULT_STAGES = {"shapes": Stage(30, 1e-3)}
+
+
+class MVCNN(StagedModule):
+    """A multi-view CNN with max, mean or learned view pooling.
+
+    Args:
+        backbone: A timm model, or `lmpf_cnn`, the paper's own network.
+        pretrained: Whether it starts from its published weights, or the file that holds them.
+        pooling: How the views are merged.
+        pool_after: The backbone's stage after which they are, such as `layer3` or `blocks.5`.
+            Null merges the backbone's outputs.
+        dropout: The share of the descriptor that the classifier does not see in training.
+        label_smoothing: The share of each training label that is spread over all classes.
+        stages: The stages by name, in order. The parts are `backbone`, `pooling` and
+            `classifier`; the loss is `classification`. `views: 1` trains on single views.
+        start_from: Another run's checkpoint: its trained parts are copied, and the stages that
+            it finished are skipped.
+        optimizer: The optimizer of all stages.
+        momentum: SGD's momentum, or AdamW's first beta.
+        weight_decay: The decay of all weights but biases, norms and LMPF's.
+        compile: Whether to train through torch.compile, with CUDA graphs on a GPU.
+
+    Attributes:
+        outputs: The `descriptor`, `label`, `predicted` class and `index` of each shape in the
+            latest validation or test.
+        svm: The linear SVM of the latest test.
+    """
+
+    PARTS: ClassVar = {
+        "backbone": "encoder.backbone",
+        "pooling": "encoder.pooling",
+        "classifier": "classifier",
+    }
+    LOSSES: ClassVar = {"classification": 1.0}
+    FIXED_BY_DATA = ("colour", "classes")
+    all_needs = Needs()
+    monitor = "val/map"
+
+    outputs: dict[str, Tensor]
+    svm: LinearSVM
+
+    def __init__(
+        self,
+        backbone: str = "resnet18.a1_in1k",
+        pretrained: bool | str = True,
+        pooling: PoolingName = "lmpf",
+        pool_after: str | None = None,
+        dropout: float = 0.0,
+        label_smoothing: float = 0.0,
+        stages: dict[str, Stage] = DEFAULT_STAGES,
+        start_from: str | None = None,
+        optimizer: OptimizerName = "adamw",
+        momentum: float = 0.9,
+        weight_decay: float = 0.0,
+        compile: bool = False,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.plan(stages)
+
+    def build(self, spec: DataSpec) -> None:
+        settings = self.hparams
+        backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
+        self.encoder = MultiViewEncoder(backbone, POOLINGS[settings.pooling](), settings.pool_after)
+        self.classifier = nn.Sequential(
+            nn.Dropout(settings.dropout), nn.Linear(backbone.width, len(spec.classes))
+        )
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Images [B, V, C, S, S] in [0, 1] to class logits [B, K] and descriptors [B, D]."""
+        descriptors = self.encoder(images).float()
+        return self.classifier(descriptors).float(), descriptors
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.trained)
+
+    def networks(self) -> list[nn.Module]:
+        return [self.encoder]
+
+    def needs(self, training: bool) -> Needs:
+        return Needs(views=self.stage.views if training else None)
+
+    def losses(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
+        logits, _ = self(batch["images"])
+        smoothing = self.hparams.label_smoothing
+        loss = functional.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
+        return {"classification": loss}
+
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        values = super().training_step(batch, batch_idx)
+        if isinstance(self.encoder.pooling, LMPF):
+            values["w1"], values["w2"] = self.encoder.pooling.weights.detach().clone()
+        return values
+
+    def on_validation_epoch_start(self) -> None:
+        self.seen = Gathered()
+        self.retrieval = ShapeRetrieval(self.spec.classes)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        described = self._describe(batch)
+        self.seen.update(batch["index"], **described)
+        self.retrieval.update(described["descriptor"], batch["label"], batch["index"])
+
+    def on_validation_epoch_end(self) -> None:
+        self.report("val", self._figures())
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def on_test_epoch_end(self) -> None:
+        figures = self._figures()
+        self.svm = self._fit_svm()
+        predicted = self.svm.predict(self.outputs["descriptor"])
+        figures |= {f"svm_{name}": value for name, value in self._accuracy(predicted).items()}
+        self.report("test", figures)
+
+    def predict_step(
+        self, batch: Batch, batch_idx: int, dataloader_idx: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        with self.evaluating():
+            return self(batch["images"])
+
+    def _describe(self, batch: Batch) -> dict[str, Tensor]:
+        logits, descriptors = self.predict_step(batch, 0)
+        return {"descriptor": descriptors, "label": batch["label"], "predicted": logits.argmax(1)}
+
+    def _figures(self) -> dict[str, Tensor]:
+        self.outputs = self.seen.compute()
+        return self._accuracy(self.outputs["predicted"]) | self.retrieval.compute()
+
+    def _accuracy(self, predicted: Tensor) -> dict[str, Tensor]:
+        accuracy = ClassAccuracy(self.spec.classes)
+        accuracy.update(predicted, self.outputs["label"], self.outputs["index"])
+        return accuracy.compute()
+
+    def _fit_svm(self) -> LinearSVM:
+        seen = Gathered()
+        for batch in self.pass_over("train", Needs()):
+            seen.update(batch["index"], **self._describe(batch))
+        training, svm = seen.compute(), None
+        if self.trainer.is_global_zero:
+            svm = fit_svm(training["descriptor"], training["label"], len(self.spec.classes))
+        return self.trainer.strategy.broadcast(svm)  # type: ignore[return-value]

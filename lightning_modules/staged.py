@@ -1,0 +1,267 @@
+"""What both tasks share: stages, the optimizer, where weights start, and checkpoints."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import torch
+from lightning import Callback, LightningModule
+from torch import Tensor, nn
+
+from ..callbacks import Stages, TrainingLog
+from ..callbacks.schedule import Schedule, Stage
+from ..callbacks.task import data_of
+from ..datamodules.batch import Batch, DataSpec, Needs
+from ..models import Backbone
+from ..models.backbone import check_backbone
+from ..support.errors import InputError, unknown_choice
+from .checkpoint import ENTRY, FORMAT_VERSION, Saved, check_weights, read_checkpoint
+
+OptimizerName = Literal["sgd", "adamw"]
+
+
+class StagedModule(LightningModule):
+    """A task that trains in stages. Its networks are built once it meets data or a checkpoint.
+
+    A subclass saves its arguments as hyperparameters, then calls `plan`. Among them are
+    `backbone`, `pretrained`, `start_from`, `optimizer`, `momentum`, `weight_decay` and `compile`.
+    """
+
+    PARTS: ClassVar[dict[str, str]]  # Each part's name, and its path in the module.
+    LOSSES: ClassVar[dict[str, float]]  # Each loss, and its weight where a stage names none.
+    FIXED_BY_DATA: ClassVar[tuple[str, ...]]  # The fields of DataSpec that the weights depend on.
+    all_needs: ClassVar[Needs]
+
+    spec: DataSpec
+    hparams: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trained: set[str] = set()
+        self.results: dict[str, float] = {}
+        self.run_settings: dict[str, Any] = {}
+        self._has_starting_weights = False
+
+    def build(self, spec: DataSpec) -> None:
+        """Creates the networks."""
+        raise NotImplementedError
+
+    def losses(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
+        """The losses that `stage` weighs, unweighted."""
+        raise NotImplementedError
+
+    def networks(self) -> list[nn.Module]:
+        """The modules that are worth compiling."""
+        return list(self.parts.values())
+
+    def needs(self, training: bool) -> Needs:
+        """What batches must hold now."""
+        raise NotImplementedError
+
+    # Stages
+
+    def plan(self, stages: Mapping[str, Stage | dict[str, Any]]) -> None:
+        """Checks the stages, fills in their defaults and keeps them as plain data."""
+        check_backbone(self.hparams.backbone)
+        planned = {}
+        for name, given in stages.items():
+            stage = Stage(**given) if isinstance(given, dict) else given
+            stage.check(name)
+            train, losses = stage.train or list(self.PARTS), stage.losses or self.LOSSES
+            for kind, used, known in ("part", train, self.PARTS), ("loss", losses, self.LOSSES):
+                if unknown := set(used) - set(known):
+                    raise unknown_choice(f"{kind} in stage '{name}':", min(unknown), known)
+            losses = {loss: float(weight) for loss, weight in losses.items() if weight}
+            if not losses:
+                raise InputError(f"Stage '{name}' weighs every loss 0. To drop it, give 0 epochs.")
+            planned[name] = replace(stage, train=train, losses=losses)
+        self.schedule = Schedule(planned)
+        self.hparams.stages = {name: asdict(stage) for name, stage in planned.items()}
+
+    def lengthen(self, epochs: int) -> None:
+        """Stretches the last stage, so that all stages together take so many epochs."""
+        last = self.schedule.at(epochs)
+        self.plan(
+            self.schedule.stages
+            | {last.name: replace(last.stage, epochs=epochs - last.epochs.start)}
+        )
+
+    @property
+    def parts(self) -> dict[str, nn.Module]:
+        return {name: self.get_submodule(path) for name, path in self.PARTS.items()}
+
+    @property
+    def stage(self) -> Stage:
+        return self.schedule.at(self.current_epoch).stage
+
+    def configure_callbacks(self) -> list[Callback]:
+        present = {type(callback) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
+        return [kind() for kind in (Stages, TrainingLog) if kind not in present]
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        """One optimizer for all stages. It passes over frozen parts, whose gradients stay None."""
+        groups = [
+            {"params": [each for each in self.parameters() if each.ndim > 1]},
+            # Biases, norms and LMPF's weights.
+            {"params": [each for each in self.parameters() if each.ndim <= 1], "weight_decay": 0},
+        ]
+        # Lightning cannot clip the gradients of a fused optimizer under mixed precision.
+        fused = self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val
+        momentum, decay = self.hparams.momentum, self.hparams.weight_decay
+        if self.hparams.optimizer == "sgd":
+            return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, fused=fused)
+        return torch.optim.AdamW(groups, betas=(momentum, 0.999), weight_decay=decay, fused=fused)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        stage = self.stage
+        self.trained.update(stage.train or ())
+        losses = self.losses(batch, stage)
+        # Eq. 8 of the 3DMGNet paper.
+        weighted = [weight * losses[name] for name, weight in (stage.losses or {}).items()]
+        named = {f"{name}_loss": loss.detach() for name, loss in losses.items()}
+        return {"loss": torch.stack(weighted).sum(), **named}
+
+    # Evaluation
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """All but validation during a fit runs in float32, so that it agrees with inference."""
+        mixed = self.trainer.state.fn == "fit" and torch.is_autocast_enabled(self.device.type)
+        with torch.autocast(self.device.type, enabled=mixed):
+            if not self.hparams.compile:
+                yield
+                return
+            # Evaluation's uneven batches would each be compiled anew.
+            with torch.compiler.set_stance("force_eager"):
+                yield
+
+    def pass_over(self, split: str, needs: Needs) -> Iterator[Batch]:
+        """This rank's share of a split, unaugmented and on the device."""
+        data = data_of(self.trainer)
+        for batch in data.loader(split, needs):
+            yield data.on_after_batch_transfer(self.trainer.strategy.batch_to_device(batch), 0)
+
+    def report(self, split: str, figures: Mapping[str, Tensor | float]) -> None:
+        """Logs figures that every rank has computed alike. A fit leaves out the per-class ones."""
+        fitting = self.trainer.state.fn == "fit"
+        self.results = {
+            f"{split}/{name}": float(value)
+            for name, value in figures.items()
+            if not (fitting and "/" in name)
+        }
+        self.log_dict(self.results, logger=False, sync_dist=True)
+        if not self.trainer.sanity_checking:
+            for logger in self.loggers:
+                row = {"epoch": self.current_epoch} if fitting else {}
+                logger.log_metrics({**row, **self.results}, step=self.global_step)
+
+    # Weights
+
+    def setup(self, stage: str) -> None:
+        spec = getattr(data_of(self.trainer), "spec", None)
+        if spec is None:
+            raise InputError("Pass a shapelight DataModule to the Trainer as `datamodule`.")
+        if hasattr(self, "spec"):
+            self._check_spec(self.spec, spec)
+        else:
+            self.build(spec)
+        self.spec = spec
+
+    def on_fit_start(self) -> None:
+        if self.hparams.compile:
+            for network in self.networks():
+                network.compile(mode="reduce-overhead" if self.device.type == "cuda" else None)
+        if self._has_starting_weights:
+            return
+        if self.hparams.start_from:
+            self._take_over(read_checkpoint(self.hparams.start_from))
+        pretrained = self.hparams.pretrained
+        for name, part in self.parts.items():
+            for network in part.modules():
+                if pretrained and isinstance(network, Backbone) and name not in self.trained:
+                    file = None if pretrained is True else Path(pretrained).expanduser()
+                    network.load_pretrained(file)
+        self._has_starting_weights = True
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        progress = checkpoint["loops"]["fit_loop"]
+        epochs = progress["epoch_progress"]["current"]["processed"]
+        checkpoint["hyper_parameters"] = dict(self.hparams)
+        checkpoint[ENTRY] = {
+            "format_version": FORMAT_VERSION,
+            "task": type(self).__name__,
+            "spec": asdict(self.spec),
+            "trained": sorted(self.trained),
+            "finished": self.schedule.finished(epochs),
+            "cuts": dict(self.schedule.cuts),
+            "epochs": epochs,
+            "run": self.run_settings,
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved = Saved.of(checkpoint)
+        self._restore(saved)
+        # Lightning counts an epoch as complete only after the hook that saves it, and on resuming
+        # starts the loader before it catches up: the first batches would be the old stage's.
+        progress = checkpoint["loops"]["fit_loop"]
+        if progress["epoch_progress"]["current"]["completed"] < saved.epochs:
+            for counts in progress["epoch_progress"].values():
+                counts["completed"] = counts["processed"]
+            batches = progress["epoch_loop.batch_progress"]
+            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> Self:
+        """The model of a checkpoint, on the CPU and ready for inference."""
+        module = cls(**saved.arguments)
+        module.build(saved.spec)
+        module.spec = saved.spec
+        module._restore(saved)
+        module.load_state_dict(saved.weights)
+        return module.eval()
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: str | Path, **arguments: Any) -> Self:  # type: ignore[override]
+        """Unlike Lightning's, this imports nothing that the checkpoint names."""
+        saved = read_checkpoint(checkpoint_path)
+        cls._check_task(saved)
+        return cls.from_saved(replace(saved, arguments=saved.arguments | arguments))
+
+    def _restore(self, saved: Saved) -> None:
+        self._check_task(saved)
+        self._check_spec(saved.spec, self.spec)
+        check_weights(self, saved.weights)
+        self.trained, self.schedule.cuts = set(saved.trained), dict(saved.cuts)
+        self._has_starting_weights = True
+
+    def _take_over(self, saved: Saved) -> None:
+        """Copies the parts that another run trained, and skips the stages that it finished."""
+        self._check_task(saved)
+        for name in saved.trained:
+            prefix = f"{self.PARTS[name]}."
+            weights = {
+                key.removeprefix(prefix): value
+                for key, value in saved.weights.items()
+                if key.startswith(prefix)
+            }
+            check_weights(self.parts[name], weights)
+            self.parts[name].load_state_dict(weights)
+        self.trained = set(saved.trained)
+        self.schedule.cuts = dict.fromkeys(saved.finished, 0)
+
+    @classmethod
+    def _check_task(cls, saved: Saved) -> None:
+        if saved.task not in (base.__name__ for base in cls.__mro__):
+            raise InputError(
+                f"The checkpoint holds a {saved.task}, where a {cls.__name__} is needed."
+            )
+
+    def _check_spec(self, learned: DataSpec, given: DataSpec) -> None:
+        for field in self.FIXED_BY_DATA:
+            if getattr(learned, field) != getattr(given, field):
+                raise InputError(
+                    f"The model was trained with {field} {getattr(learned, field)}, but this data "
+                    f"has {getattr(given, field)}. Use data like the model's own."
+                )

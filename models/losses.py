@@ -1,0 +1,26 @@
+"""3DMGNet's losses. Each is taken per shape and averaged over the batch."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def reconstruction_loss(logits: Tensor, grids: Tensor) -> Tensor:
+    """Eq. 5: cross-entropy summed over the voxels of grids [B, R, R, R]."""
+    total = functional.binary_cross_entropy_with_logits(logits, grids.to(logits), reduction="sum")
+    return total / len(grids)
+
+
+def code_loss(image_codes: Tensor, voxel_codes: Tensor) -> Tensor:
+    """Eq. 6: the Euclidean distance between codes [B, N]."""
+    return _distance(image_codes, voxel_codes)
+
+
+def contour_loss(predicted_contours: Tensor, true_contours: Tensor) -> Tensor:
+    """Eq. 7: the Euclidean distance between contours [B, 4, R, R], all four views together."""
+    return _distance(predicted_contours, true_contours)
+
+
+def _distance(first: Tensor, second: Tensor) -> Tensor:
+    # Unlike the root of a sum of squares, the norm's gradient at zero is zero.
+    return torch.linalg.vector_norm((first - second).flatten(1), dim=1).mean()

@@ -1,0 +1,59 @@
+"""The 3D deconvolution part of 3DMGNet, which both encoders feed."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# About one voxel in twelve is occupied; starting there spares the first steps a huge gradient.
+START_LOGIT = -2.4
+
+
+class LastDeconvolution(nn.ConvTranspose3d):
+    """A transposed convolution to one channel that doubles each side.
+
+    Kernels for a single output channel are slow, so it runs as an ordinary convolution with a
+    channel for each of the eight voxels that one voxel turns into.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, 1, kernel_size=4, stride=2, padding=1)
+        nn.init.normal_(self.weight, std=0.02)
+        self.bias = nn.Parameter(torch.tensor([START_LOGIT]))
+
+    def forward(self, features: Tensor, output_size: list[int] | None = None) -> Tensor:
+        # Along each axis, tap 2t + p takes the voxel t steps back to output phase p.
+        taps = self.weight.reshape(-1, 2, 2, 2, 2, 2, 2).flip(1, 3, 5)
+        kernel = taps.permute(2, 4, 6, 0, 1, 3, 5).flatten(0, 2)
+        phases = functional.conv3d(features, kernel, padding=1).unflatten(1, (2, 2, 2))
+        side = 2 * phases.shape[-1]
+        woven = phases.permute(0, 4, 1, 5, 2, 6, 3).reshape(-1, 1, side, side, side)
+        return woven[..., 1:-1, 1:-1, 1:-1].float() + self.bias
+
+
+class VoxelDecoder(nn.Module):
+    """Codes [B, code_size] to occupancy logits [B, R, R, R], by four transposed convolutions.
+
+    Args:
+        resolution: R, a multiple of 16.
+        width: The channels that enter the last one. Each one before it takes twice as many.
+        code_size: The length of a code.
+    """
+
+    def __init__(self, resolution: int = 32, width: int = 32, code_size: int = 128) -> None:
+        super().__init__()
+        side = resolution // 16
+        self.seed_shape = (side, side, side, 8 * width)
+        self.seed = nn.Sequential(nn.Linear(code_size, side**3 * 8 * width), nn.ReLU())
+        layers: list[nn.Module] = []
+        for channels in (4 * width, 2 * width, width):
+            layers += [
+                nn.ConvTranspose3d(2 * channels, channels, 4, 2, 1, bias=False),
+                nn.BatchNorm3d(channels),
+                nn.ReLU(inplace=True),
+            ]
+        self.levels = nn.Sequential(*layers, LastDeconvolution(width))
+        self.levels.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def forward(self, codes: Tensor) -> Tensor:
+        seed = self.seed(codes).unflatten(1, self.seed_shape).permute(0, 4, 1, 2, 3)
+        return self.levels(seed)[:, 0]
