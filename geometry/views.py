@@ -8,6 +8,7 @@ import numpy as np
 from numba import config
 
 from ..support.errors import InputError
+from .duplicates import without_duplicates
 from .grid_surface import grid_surface, grid_to_mesh
 from .lighting import face_greys, face_planes
 from .mesh import Mesh, centred
@@ -98,7 +99,7 @@ class _Scene:
     @classmethod
     def fitted(cls, mesh: Mesh, closed: bool) -> "_Scene":
         vertices, faces, sides = centred(mesh)
-        return cls(vertices, faces, math.hypot(*sides), closed)
+        return cls(vertices, without_duplicates(vertices, faces), math.hypot(*sides), closed)
 
     @classmethod
     def of_cube(cls, mesh: Mesh, side: float) -> "_Scene":
