@@ -91,11 +91,11 @@ class ShapeData(LightningDataModule):
 
     @cached_property
     def collection(self) -> Collection:
-        one = isinstance(self.classes, str | int)
-        found = self.find_shapes([self.classes] if one else self.classes)  # type: ignore[arg-type]
+        wanted = self.classes
+        found = self.find_shapes([wanted] if isinstance(wanted, str | int) else wanted)
         if found.unused:
-            notice(f"Not used, as they fit no class or split: {len(found.unused)} in {found.root}, "
-                   f"such as {found.unused[0]}")  # fmt: skip
+            count, example = len(found.unused), found.unused[0]
+            notice(f"Leaving out {count} that fit no class or split, such as {example}")
         return found
 
     @cached_property
@@ -114,7 +114,7 @@ class ShapeData(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         """Every rank prepares. They take turns on a file lock, which cannot time out."""
-        self.prepare(getattr(self._module, "all_needs", None) or self._prepared_needs())
+        self.prepare(self._all_needs())
 
     def prepare(self, needs: Needs) -> None:
         """Caches what `needs` asks for, and makes the splits."""
@@ -263,6 +263,9 @@ class ShapeData(LightningDataModule):
         voxels = "voxels" in self._stores
         return Needs(views=0 if voxels and "views" not in self._stores else None, voxels=voxels)
 
+    def _all_needs(self) -> Needs:
+        return getattr(self._module, "all_needs", None) or self._prepared_needs()
+
     def _current_needs(self, training: bool, fixed: Needs | None) -> Needs:
         if fixed:
             return fixed
@@ -271,7 +274,12 @@ class ShapeData(LightningDataModule):
 
     def _current_epoch(self, sampler: RequestSampler) -> int:
         """Lightning starts an epoch's pass before it calls `set_epoch`, so ask the trainer."""
-        return self.trainer.current_epoch if self.trainer else sampler.epoch
+        if self.trainer is None:
+            return sampler.epoch
+        if self.trainer.overfit_batches:  # type: ignore[attr-defined]
+            return 0
+        # This is what `set_epoch` gets. On resuming, `current_epoch` is still one behind.
+        return self.trainer.fit_loop.epoch_progress.current.processed  # type: ignore[attr-defined]
 
     def _dataset(self, split: Split) -> CachedShapes:
         return CachedShapes(self.shapes(split), self._stores)
@@ -280,7 +288,7 @@ class ShapeData(LightningDataModule):
         self, split: Split, *, training: bool = False, needs: Needs | None = None
     ) -> DataLoader[Batch]:
         if needs is None:
-            self.setup(split)
+            self.prepare(self._all_needs())
         dataset = self._dataset(split)
         if not dataset.ids and split != "val":
             raise InputError(

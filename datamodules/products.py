@@ -1,9 +1,13 @@
 """What is made of a shape: read where the data set has it, else derived from its mesh or grid."""
 
+import gzip
+import json
+import zlib
 from collections.abc import Callable, Sequence
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import cast
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -15,14 +19,14 @@ from .cache import Product
 from .records import Collection, Shape
 
 DIGEST_BYTES = 32
+GLTF = (".gltf", ".gltf.gz")
 
 
 def digests() -> Product:
     """A hash of a shape's content, which byte-identical copies share."""
 
     def files(shape: Shape) -> Sequence[str]:
-        solid = shape.mesh or shape.grid
-        return [solid] if solid else _pictures(shape)
+        return _solid(shape) if shape.mesh or shape.grid else _pictures(shape)
 
     def make(shape: Shape) -> np.ndarray:
         whole = sha256()
@@ -48,7 +52,7 @@ def views(collection: Collection, spec: DataSpec, digest: Callable[[Shape], byte
 
     def draw(shape: Shape) -> np.ndarray:
         seed = int.from_bytes(digest(shape)[:4])
-        path = Path(*_solid(shape))
+        path = Path(_solid(shape)[0])
         if shape.mesh:
             mesh = read_mesh(path, cast(UpAxis, spec.up))
             return render(mesh, spec.rig, size, seed=seed, threads=1)
@@ -63,7 +67,7 @@ def voxels(spec: DataSpec) -> Product:
     cube = (spec.resolution,) * 3
 
     def make(shape: Shape) -> np.ndarray:
-        path = Path(*_solid(shape))
+        path = Path(_solid(shape)[0])
         if shape.mesh:
             return voxelize(read_mesh(path, cast(UpAxis, spec.up)), spec.resolution)[None]
         grid = read_binvox(path)
@@ -78,9 +82,21 @@ def voxels(spec: DataSpec) -> Product:
 
 
 def _solid(shape: Shape) -> Sequence[str]:
+    """The shape's mesh or grid, and then the files that it refers to."""
     if path := shape.mesh or shape.grid:
-        return [path]
+        return [path, *_buffers(Path(path))] if path.lower().endswith(GLTF) else [path]
     raise InputError(f"{shape.id}: it has neither a mesh nor a grid.")
+
+
+def _buffers(path: Path) -> list[str]:
+    """The files that hold a glTF's geometry. If it is bad, the mesh reader will say how."""
+    try:
+        data = path.read_bytes()
+        scene = json.loads(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
+        uris = [buffer["uri"] for buffer in scene["buffers"]]
+        return [str(path.parent / unquote(uri)) for uri in uris if not uri.startswith("data:")]
+    except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, zlib.error):
+        return []
 
 
 def _pictures(shape: Shape) -> Sequence[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DistributedSampler, SequentialSampler
 
 from .batch import Needs
 
@@ -25,8 +25,11 @@ class Request(NamedTuple):
     chance: tuple[int, int] | None = None
 
 
-class RequestSampler(DistributedSampler[Request]):
-    """Deals whole batches to the ranks in turn. Lightning leaves a DistributedSampler in place.
+class RequestSampler(DistributedSampler[Request], SequentialSampler):
+    """Deals whole batches to the ranks in turn.
+
+    Lightning would replace it under DDP without its first base, and under `overfit_batches`
+    without its second.
 
     Args:
         count: The number of shapes.
@@ -57,7 +60,7 @@ class RequestSampler(DistributedSampler[Request]):
     def __len__(self) -> int:
         return math.ceil(self.count / (self.size * self.num_replicas))
 
-    def __iter__(self) -> Iterator[Request]:
+    def __iter__(self) -> Iterator[Request]:  # type: ignore[override]
         total = len(self) * self.num_replicas
         if self.current_epoch is None:
             chance = None

@@ -28,6 +28,10 @@ ARCHIVES = {
         "md5:79bcee68fdf02f581938ba15f4cdca51",
     ),
 }
+SHARED_CLASSES = {
+    "bathtub", "bed", "chair", "desk", "dresser", "monitor", "night_stand", "sofa", "table",
+    "toilet",
+}  # fmt: skip
 LOOSE_VIEW = re.compile(r"(?P<class>[a-z_]+)_\d+[_.].*\d\.\w+")
 
 
@@ -59,8 +63,9 @@ def _pick(root: Path, version: int | None) -> Path:
 
 
 def _holds_classes(root: Path) -> bool:
-    folders = [root, *(root / name for name in subfolders(root))]
-    return any(name.lower() in SPLIT_FOLDERS for folder in folders for name in subfolders(folder))
+    """Whether ModelNet is here already, and not merely some other data set."""
+    near = [root, *(root / name for name in subfolders(root))]
+    return any(folder.name in SHARED_CLASSES and subfolders(folder) for folder in near)
 
 
 def _loose_views(root: Path) -> tuple[Path, list[Filed]] | None:

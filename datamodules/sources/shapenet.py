@@ -107,7 +107,8 @@ def _locate(root: Path) -> Path | None:
         root = root.parent
     if _is_top(root):
         return root
-    inner = [root / name for name in subfolders(root) if _is_top(root / name)]
+    children = [root / name for name in subfolders(root)]
+    inner = [child for child in children if os.access(child, os.R_OK) and _is_top(child)]
     if len(inner) > 1:
         names = ", ".join(folder.name for folder in inner)
         raise InputError(f"{root}: holds {names}. Set data.root to one of them.")
