@@ -1,6 +1,5 @@
 """What W&B gets beyond curves and pictures."""
 
-import io
 import math
 import os
 import uuid
@@ -11,7 +10,6 @@ import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
-from ..geometry import grid_to_mesh
 from ..support.files import replacing
 from .task import as_task
 
@@ -42,7 +40,7 @@ def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
             # A sweep's agent chooses the id.
             partial.write_text(os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
     online = mode not in ("offline", "dryrun")
-    return WandbLogger(
+    logger = WandbLogger(
         name=f"{name}/{folder.name}",
         save_dir=folder,
         id=id_file.read_text(),
@@ -52,6 +50,9 @@ def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
         resume="allow" if online else None,
         settings={"silent": not online, "console": "off"},
     )
+    # Lightning passes this retired setting, and W&B warns of it.
+    logger._wandb_init.pop("anonymous", None)
+    return logger
 
 
 def wandb_run(trainer: Trainer) -> Any:
@@ -60,16 +61,20 @@ def wandb_run(trainer: Trainer) -> Any:
     return runs[0] if runs and trainer.is_global_zero else None
 
 
-def shape_object(grid: np.ndarray) -> Any:
-    """A grid's surface as an object that W&B lets users rotate, or None for an empty grid."""
-    import wandb
+def shape_object(occupancy: np.ndarray, threshold: float) -> Any:
+    """The voxels above `threshold` as coloured points that W&B lets users rotate, or None.
 
-    if not grid.any():
+    W&B's tables take point clouds, not meshes.
+    """
+    import wandb
+    from matplotlib import colormaps
+
+    occupied = occupancy > threshold
+    if not occupied.any():
         return None
-    mesh, text = grid_to_mesh(grid), io.StringIO()
-    text.writelines(f"v {x:g} {y:g} {z:g}\n" for x, y, z in mesh.vertices.tolist())
-    text.writelines(f"f {a} {b} {c}\n" for a, b, c in (mesh.faces + 1).tolist())
-    return wandb.Object3D(text, file_type="obj")
+    x, y, z = np.nonzero(occupied)
+    colours = colormaps["viridis"](occupancy[occupied].astype(float), bytes=True)[:, :3]
+    return wandb.Object3D(np.column_stack([x, -z, y, colours]))
 
 
 class Dashboard(Callback):

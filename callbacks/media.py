@@ -83,8 +83,8 @@ class ReconstructionMedia(Media):
             table = wandb.Table(columns=["shape", "input", "truth", "prediction"])
             for row, name in enumerate(ids):
                 image = None if images is None else wandb.Image(_picture(images[row]))
-                grids = truth[row] > 0, predicted[row] > THRESHOLD
-                table.add_data(name, image, *map(shape_object, grids))
+                objects = (shape_object(grids[row], THRESHOLD) for grids in (truth, predicted))
+                table.add_data(name, image, *objects)
             run.log({f"{split}/shapes": table, "trainer/global_step": trainer.global_step})
         sheet = drawing.reconstruction_sheet(
             images, truth, predicted, contours[0], contours[1], ids, THRESHOLD

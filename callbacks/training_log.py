@@ -27,17 +27,17 @@ class TrainingLog(Callback):
     The values stay on the device between reports, so a step never waits for the host.
 
     Attributes:
-        latest: The means of the latest report.
+        means: The means over the epoch, up to the latest report.
     """
 
     def __init__(self) -> None:
-        self.latest: dict[str, float] = {}
+        self.means: dict[str, float] = {}
         self._steps: list[Tensor] = []
         self._shapes = 0
         self._since = time.perf_counter()
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.latest, self._steps, self._shapes = {}, [], 0
+        self.means, self._steps, self._shapes = {}, [], 0
         self._since = time.perf_counter()
 
     def on_train_batch_end(
@@ -49,11 +49,14 @@ class TrainingLog(Callback):
         due = trainer.log_every_n_steps and batch_idx % trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
         if due or trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches:
             means = trainer.strategy.reduce(torch.stack(self._steps).mean(0))
-            self.latest = dict(zip(values, means.tolist(), strict=True))
-            self._report(trainer, module)
+            latest = dict(zip(values, means.tolist(), strict=True))
+            share = len(self._steps) / (batch_idx + 1)
+            for name, value in latest.items():
+                self.means[name] = (1 - share) * self.means.get(name, value) + share * value
+            self._report(trainer, module, latest)
 
-    def _report(self, trainer: Trainer, module: LightningModule) -> None:
-        for name, value in self.latest.items():
+    def _report(self, trainer: Trainer, module: LightningModule, latest: dict[str, float]) -> None:
+        for name, value in latest.items():
             if not math.isfinite(value):
                 raise diverged(trainer, f"the {name.replace('_', ' ')}")
         span = as_task(module).schedule.at(trainer.current_epoch)
@@ -62,7 +65,7 @@ class TrainingLog(Callback):
             "epoch": trainer.current_epoch,
             "stage": span.number,
             f"{span.name}/lr": trainer.optimizers[0].param_groups[0]["lr"],
-            **{f"{span.name}/{name}": value for name, value in self.latest.items()},
+            **{f"{span.name}/{name}": value for name, value in latest.items()},
             "shapes_per_second": self._shapes / (now - self._since),
         }
         for logger in trainer.loggers:
