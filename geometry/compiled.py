@@ -1,4 +1,8 @@
-"""The two ways in which this package compiles functions. Both release the GIL."""
+"""The two ways in which this package compiles functions. Both release the GIL.
+
+numba's cache notices a change only to a function's own file. After editing a helper that another
+file calls, delete __pycache__.
+"""
 
 from numba import njit
 

@@ -3,6 +3,7 @@
 import json
 from io import BytesIO
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -21,11 +22,14 @@ def parse_gltf(data: bytes, folder: Path) -> Polygons:
 
     binary = data.startswith(b"glTF")
     try:
-        _check(json.loads(_json_chunk(data) if binary else data))
+        document = json.loads(_json_chunk(data) if binary else data)
+        _check(document)
+        files = trimesh.resolvers.FilePathResolver(str(folder))
+        uris = [buffer.get("uri", "data:") for buffer in document.get("buffers", ())]
         scene = trimesh.load_scene(
-            BytesIO(data),
+            BytesIO(data if binary else json.dumps(document).encode()),
             "glb" if binary else "gltf",
-            resolver=trimesh.resolvers.FilePathResolver(str(folder)),
+            resolver={uri: files.get(unquote(uri)) for uri in uris if not uri.startswith("data:")},
             skip_materials=True,
             process=False,
         )

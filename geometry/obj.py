@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from .compiled import compiled
-from .numbers import (
+from .polygons import Polygons
+from .text_numbers import (
     bad_line,
     byte_at,
     count_words_and_lines,
@@ -15,7 +16,6 @@ from .numbers import (
     line_end,
     read_number,
 )
-from .polygons import Polygons
 
 VERTEX, FACE, SLASH = b"vf/"
 CONTINUATION = re.compile(rb"\\\r?\n(?=[ \t]*[-+.\d])")

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..support.errors import InputError
 from .mesh import Mesh
-from .numbers import gather, read_rows
 from .polygons import Polygons
+from .text_numbers import gather, read_rows
 
 KEYWORD = re.compile(rb"(?:\s++|#[^\r\n]*+)*+(?:ST)?C?N?OFF", re.IGNORECASE)
 

@@ -10,22 +10,21 @@ import numpy as np
 
 from ..support.errors import InputError
 from .compiled import compiled
-from .numbers import gather, read_rows
 from .polygons import Polygons
+from .text_numbers import gather, read_rows
 
 HEADER = re.compile(rb"\s*ply\s(.*?)^[ \t]*end_header[ \t]*\r?\n", re.DOTALL | re.MULTILINE)
 BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
-C_TYPES = {"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"}
 TYPES = (
-    C_TYPES
+    {"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"}
     | {"uchar": "u1", "ushort": "u2", "uint": "u4"}
-    | {np.dtype(code).name: code for code in "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()}
+    | {np.dtype(code).name: code for code in "bBhHiIqQfd"}
 )
 WANTED = {"vertex": ("x", "y", "z"), "face": ("vertex_indices", "vertex_index")}
 
 
 class Property(NamedTuple):
-    """Widths count the stream's items: bytes, or in a text file numbers. Only lists have a length."""
+    """Widths count bytes, or in a text file numbers. Only a list has a length before its values."""
 
     name: str
     dtype: np.dtype

@@ -154,6 +154,6 @@ def _fill_triangle(
 
 @inlined
 def _next_pixel(position: float, size: int) -> int:
-    """The first pixel centre at or after `position`, from 0 to `size`. This keeps writes in bounds."""
+    """The first pixel centre from `position` on, held to 0..size so that writes stay in bounds."""
     position = position if position > 0 else 0.0
     return np.int64(np.ceil(position if position < size else float(size)))

@@ -75,7 +75,10 @@ def cameras(rig: Rig, seed: int = 0) -> tuple[Camera, ...]:
         return r2n2_cameras(np.random.default_rng(seed).uniform(low, high, (count, 4)))
     cells = round(math.sqrt(count / 6))
     if count != 6 * cells**2:
-        raise unknown_choice("rig", rig, [f"isocube{6 * n**2}" for n in range(1, 13)])
+        raise InputError(
+            f"Unknown rig '{rig}': an Isocube has 6 N^2 views (6, 24, 54, 96, ...). "
+            f"Did you mean 'isocube{6 * max(cells, 1) ** 2}'?"
+        )
     return _isocube(cells)
 
 
@@ -88,7 +91,7 @@ def r2n2_cameras(rows: Iterable[Sequence[float]]) -> tuple[Camera, ...]:
 
 
 def isocube_band(u: float, v: float) -> tuple[float, float]:
-    """(azimuth, elevation) of a point in [-1, 1]^2 of a cube's side, by Isocube's equal-area map."""
+    """(azimuth, elevation) of a point in [-1, 1]^2 of a cube's side. The map keeps areas."""
     return 45 * (u + 1), math.degrees(math.asin(2 * v / 3))
 
 

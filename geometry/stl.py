@@ -12,7 +12,7 @@ HEADER_BYTES, FACE_BYTES = 84, 50
 
 
 def parse_stl(data: bytes) -> Polygons:
-    from trimesh.exchange.stl import load_stl
+    import trimesh
 
     # trimesh reads a file that is cut short as a smaller mesh, or as none.
     claimed = int.from_bytes(data[HEADER_BYTES - 4 : HEADER_BYTES], "little")
@@ -28,7 +28,7 @@ def parse_stl(data: bytes) -> Polygons:
         data = data.removeprefix(BOM_UTF8).decode(errors="replace").encode()
 
     try:
-        loaded = load_stl(BytesIO(data))
+        loaded = trimesh.exchange.stl.load_stl(BytesIO(data))
     except ValueError as error:
         raise InputError(f"it holds a bad facet ({error})") from error
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]

@@ -140,7 +140,7 @@ def _is_nan_or_inf(text: np.ndarray, at: int) -> bool:
     """Exporters write these as the normals of degenerate faces, where they do no harm."""
     a, b, c = byte_at(text, at), byte_at(text, at + 1), byte_at(text, at + 2)
     word = (a | SMALL_LETTER, b | SMALL_LETTER, c | SMALL_LETTER)
-    return word == NAN or word == INF  # noqa: SIM109 (numba has no `in` for tuples of tuples)
+    return word == NAN or word == INF
 
 
 @inlined
