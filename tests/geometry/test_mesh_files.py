@@ -1,0 +1,344 @@
+import base64
+import gzip
+import json
+import struct
+import tracemalloc
+from codecs import BOM_UTF8
+
+import numpy as np
+import pytest
+
+from shapelight.geometry import Mesh, parse_mesh, read_mesh, render, voxelize, write_mesh
+from shapelight.geometry.polygons import Polygons, triangulate
+from shapelight.geometry.text_numbers import read_rows
+from shapelight.support.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+# A prism over an L, whose two ends are concave: a fan from their first corner would fill the notch.
+OUTLINE = [(4, 0), (4, 1), (1, 1), (1, 3), (0, 3), (0, 0)]
+POINTS = np.array([(x, y, z) for z in (0, 2) for x, y in OUTLINE], float)
+WALLS = [[i, (i + 1) % 6, (i + 1) % 6 + 6, i + 6] for i in range(6)]
+POLYGONS = [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9, 10, 11], *WALLS]
+END = np.array([[2, 3, 4], [2, 4, 5], [2, 5, 0], [2, 0, 1]])
+TRIANGLES = np.vstack([END, END + 6, np.array(WALLS)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)])
+STRAY = np.vstack([POINTS, [900, 0, 0]])
+NAN = np.vstack([POINTS[:-1], [0, np.nan, 0]])
+BEYOND = [*TRIANGLES, [0, 1, 12]]
+
+
+def lines(rows, prefix="", suffix=""):
+    return "".join(f"{prefix}{' '.join(map(str, row))}{suffix}\n" for row in rows)
+
+
+def counted(faces):
+    return [[len(face), *face] for face in faces]
+
+
+def off(points=POINTS, faces=TRIANGLES, keyword="OFF\n", colour=""):
+    body = lines(points, suffix=colour) + lines(counted(faces), suffix=colour)
+    return f"{keyword}{len(points)} {len(faces)} 0\n{body}".encode()
+
+
+def obj(points=POINTS, faces=TRIANGLES, corner="{}", first=1):
+    corners = [[corner.format(index + first) for index in face] for face in faces]
+    return (lines(points, "v ") + lines(corners, "f ")).encode()
+
+
+def ply(order="", points=POINTS, faces=TRIANGLES):
+    name = {"": "ascii", "<": "binary_little_endian", ">": "binary_big_endian"}[order]
+    header = (
+        f"ply\nformat {name} 1.0\ncomment é\nelement vertex {len(points)}\nproperty float nx\n"
+        "property double x\nproperty double y\nproperty float64 z\n"
+        f"element face {len(faces)}\nproperty list ushort int vertex_indices\nproperty uchar red\n"
+        "element edge 0\nproperty int vertex1\nend_header\n"
+    ).encode()
+    if not order:
+        return header + (lines(points, "-nan ") + lines(counted(faces), suffix=" 9")).encode()
+    rows = [struct.pack(f"{order}f3d", np.nan, *point) for point in points]
+    rows += [struct.pack(f"{order}H{len(face)}iB", len(face), *face, 9) for face in faces]
+    return header + b"".join(rows)
+
+
+def text_stl(points=POINTS, faces=TRIANGLES, name="a"):
+    loops = [lines(points[face], "vertex ") for face in faces]
+    facets = "".join(f"facet normal 0 0 0\nouter loop\n{v}endloop\nendfacet\n" for v in loops)
+    return f"solid {name}\n{facets}endsolid {name}\n".encode()
+
+
+def binary_stl(points=POINTS, count=20):
+    facets = [struct.pack("<12fH", 0, 0, 0, *points[face].ravel(), 0) for face in TRIANGLES]
+    return b"solid, though binary".ljust(80) + struct.pack("<I", count) + b"".join(facets)
+
+
+def scene(points=POINTS, faces=TRIANGLES, **changes):
+    """Two halves in nested nodes, whose transforms put them together again."""
+    x, y, z = points.T
+    turned = np.stack([-x, y, -z], axis=1) / 2
+    data = np.vstack([points - [5, 0, 0], turned]).astype("<f4").tobytes()
+    data += np.array(faces, "<u4").tobytes()
+    vectors = {"bufferView": 0, "componentType": 5126, "type": "VEC3", "count": 12}
+    scalars = {"bufferView": 0, "componentType": 5125, "type": "SCALAR"}
+    document = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": [0]}],
+        "nodes": [
+            {"translation": [5, 0, 0], "mesh": 0, "children": [1]},
+            {"translation": [-5, 0, 0], "rotation": [0, 1, 0, 0], "scale": [2, 2, 2], "mesh": 1},
+        ],
+        "meshes": [
+            {"primitives": [{"attributes": {"POSITION": i}, "indices": 2 + i}]} for i in (0, 1)
+        ],
+        "accessors": [
+            vectors,
+            vectors | {"byteOffset": 144},
+            scalars | {"byteOffset": 288, "count": 30},
+            scalars | {"byteOffset": 408, "count": 3 * len(faces) - 30},
+        ],
+        "bufferViews": [{"buffer": 0, "byteLength": len(data)}],
+        "buffers": [{"byteLength": len(data)}],
+    }
+    return document | changes, data
+
+
+def glb(**changes):
+    document, data = scene(**changes)
+    text = json.dumps(document).encode()
+    text += b" " * (-len(text) % 4)
+    chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(data), b"BIN")
+    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks) + len(data)) + chunks + data
+
+
+def gltf(uri=None, **changes):
+    document, data = scene(**changes)
+    embedded = "data:application/octet-stream;base64," + base64.b64encode(data).decode()
+    document["buffers"][0]["uri"] = uri or embedded
+    return json.dumps(document).encode()
+
+
+def crlf(data):
+    return data.replace(b"\n", b"\r\n")
+
+
+VARIANTS = {
+    "glued.off": off(keyword="OFF"),
+    "one line.off": off(keyword="OFF "),
+    "comments.off": b"# caf\xe9\n\n" + off().replace(b"\n", b" # note\n\n \t\n"),
+    "crlf.off": crlf(off()),
+    "cr.off": off().replace(b"\n", b"\r"),
+    "bom.off": BOM_UTF8 + off(),
+    "tabs, no last newline.off": off().replace(b" ", b"\t ").rstrip(),
+    "polygons.off": off(faces=POLYGONS),
+    "colours.off": off(keyword="COFF\n", colour=" 0.5 255 0 1"),
+    "tiny.off": off(POINTS * 2.0**-30),
+    "far.off": off(POINTS / 1024 + 6_000_000),
+    "huge.off": off(POINTS * 2.0**70),
+    "stray.off": off(STRAY),
+    "degenerate.off": off(STRAY, [*TRIANGLES, [1, 1, 1], [12, 12, 2], [0, 5, 12], [3, 12], []]),
+    "Chaise à café.OFF": off(),
+    "packed.Off.GZ": gzip.compress(off()),
+    "polygons.obj": obj(faces=POLYGONS),
+    "slashes.obj": b"vt 0 0\nvn 0 0 1\n" + obj(corner="{}/1/1"),
+    "normals.obj": b"vn 0 0 1\n" + obj(corner="{}//1"),
+    "objects.obj": obj(faces=TRIANGLES[:9]) + b"o b\ng c\n" + obj(faces=TRIANGLES[9:], first=13),
+    "relative.obj": obj(faces=TRIANGLES[:9], first=-12) + obj(faces=TRIANGLES[9:], first=-12),
+    "missing mtl.obj": b"mtllib C:\\gone.mtl\nusemtl caf\xe9\ns off\nl 1 2\n" + obj(),
+    "windows.obj": BOM_UTF8 + crlf(obj().replace(b"\nf", b" # note\n  f")),
+    "continued.obj": obj().replace(b" 3 ", b" 3 \\\n"),
+    "colours.obj": obj(np.hstack([POINTS, POINTS / 4])),
+    "far.obj": obj(POINTS / 1024 + 6_000_000),
+    "text.ply": ply(),
+    "windows.ply": BOM_UTF8 + crlf(ply(faces=POLYGONS)),
+    "little.ply": ply("<", faces=POLYGONS),
+    "big, far.ply": ply(">", POINTS / 1024 + 6_000_000, POLYGONS),
+    "packed.ply.gz": gzip.compress(ply()),
+    "text.stl": text_stl(),
+    "far.stl": text_stl(POINTS / 1024 + 6_000_000),
+    "windows.stl": BOM_UTF8 + crlf(text_stl().upper()).replace(b" A\r", b" caf\xe9\r"),
+    "solids.stl": text_stl(faces=TRIANGLES[:9]) + text_stl(faces=TRIANGLES[9:]),
+    "odd name.stl": text_stl(name="solid vertex normal"),
+    "binary.STL": binary_stl(),
+    "padded.stl": binary_stl() + b"\n",
+    "nodes.glb": glb(),
+    "packed.glb.gz": gzip.compress(glb()),
+    "nodes.gltf": gltf(),
+    "bom.gltf": BOM_UTF8 + gltf(),
+    "external.gltf": gltf("the%20buffer.bin"),
+}
+
+BILLION = b"1000000000"
+BAD_FILES = {
+    **{f"empty.{kind}": (b"", "empty") for kind in ("off", "obj", "ply", "stl", "glb", "gltf")},
+    "page.off": (b"<html>", "does not start with 'OFF'"),
+    "bare.off": (b"OFF", "counts"),
+    "short.off": (off()[:-30], "cut short"),
+    "short face.off": (off()[:-3], "face 19 is cut short"),
+    "long.off": (off() + b"3 0 1 2\n", "too long"),
+    "commas.off": (off().replace(b".", b","), "line 3"),
+    "nan.off": (off(NAN), "vertex 11 is NaN"),
+    "overflow.off": (off().replace(b"4.0", b"4e999"), "too large"),
+    "index.off": (off(faces=BEYOND), "index 12, out of range"),
+    "wrapping index.off": (off(faces=[[0, 1, 2**32 + 2]]), "out of range"),
+    "negative.off": (off(faces=[[0, 1, -1]]), "out of range"),
+    "fraction.off": (off(faces=[[0, 1, 2.5]]), "whole number"),
+    "points.off": (off(faces=[]), "12 points and no faces"),
+    "no area.off": (off(POINTS * 0), "no face with any area"),
+    "billion.off": (off().replace(b"12", BILLION, 1), "claims 1,000,000,000"),
+    "corners.off": (off(faces=[[0] * 20_000]), "limit"),
+    "short.obj": (obj().rsplit(b" ", 1)[0], "cut short"),
+    "nan.obj": (obj(NAN), "NaN"),
+    "zero.obj": (obj(first=0), "line 15"),
+    "index.obj": (obj(faces=BEYOND), "out of range"),
+    "points.obj": (obj(faces=[]), "no faces"),
+    "short text.ply": (ply().rsplit(b"\n", 3)[0], "cut short"),
+    "short.ply": (ply("<")[:-5], "cut short"),
+    "nan.ply": (ply("<", NAN), "NaN"),
+    "index.ply": (ply(faces=BEYOND), "out of range"),
+    "points.ply": (ply("<", faces=[]), "no faces"),
+    "billion.ply": (ply("<").replace(b"12", BILLION, 1), "claims 1,000,000,000"),
+    "short text.stl": ((text_stl() * 2)[:-200], "cut short"),
+    "short.stl": (binary_stl()[:-50], "cut short"),
+    "nan.stl": (binary_stl(NAN), "NaN"),
+    "nan text.stl": (text_stl(NAN), "NaN"),
+    "billion.stl": (binary_stl(count=10**9), "1,000,000,000 faces"),
+    "short.glb": (glb()[:-9], "cut short"),
+    "short.gltf": (gltf()[:-9], "cut short"),
+    "nan.glb": (glb(points=NAN), "NaN"),
+    "index.glb": (glb(faces=BEYOND), "out of range"),
+    "points.gltf": (gltf().replace(b'"indices"', b'"mode": 0, "indices"'), "no faces"),
+    "billion.gltf": (gltf().replace(b'"count": 12', b'"count": ' + BILLION), "not valid"),
+    "loop.glb": (glb(nodes=[{"mesh": 0, "children": [1]}, {"children": [0]}]), "not valid"),
+    "draco.glb": (glb(extensionsRequired=["KHR_draco_mesh_compression"]), "draco"),
+    "lost.gltf": (gltf("gone.bin"), "gone.bin"),
+    "short.off.gz": (gzip.compress(off())[:-20], "cut short"),
+    "plain.off.gz": (off(), "not gzip"),
+    "bomb.off.gz": (gzip.compress(bytes(1 << 20)) * 40, "limit"),
+    "notes.txt": (off(), "not a mesh file"),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_gives_the_views_of_its_clean_twin(tmp_path, capfd, name):
+    (tmp_path / "the buffer.bin").write_bytes(scene()[1])
+    (tmp_path / name).write_bytes(VARIANTS[name])
+    mesh, twin = read_mesh(tmp_path / name), Mesh(POINTS, TRIANGLES)
+    assert np.array_equal(render(mesh, "dodeca20", 48), render(twin, "dodeca20", 48))
+    assert np.array_equal(voxelize(mesh), voxelize(twin))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("name", BAD_FILES)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, capfd, name):
+    data, cause = BAD_FILES[name]
+    path = tmp_path / name
+    path.write_bytes(data)
+    with pytest.raises(InputError) as error:
+        read_mesh(path)
+    assert str(error.value).startswith(f"{path}: ")
+    assert cause in str(error.value).removeprefix(str(path))
+    assert capfd.readouterr() == ("", "")
+
+    tracemalloc.start()
+    with pytest.raises(InputError):
+        read_mesh(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 30e6
+
+
+def naive_off(data):
+    rows = [line.partition(b"#")[0].split() for line in data.partition(b"OFF")[2].splitlines()]
+    counts, *rows = [[float(word) for word in row] for row in rows if row]
+    vertex_count, face_count = int(counts[0]), int(counts[1])
+    faces = [row[1 : 1 + int(row[0])] for row in rows[vertex_count:][:face_count]]
+    return [row[:3] for row in rows[:vertex_count]], [face for face in faces if len(face) >= 3]
+
+
+def test_a_mutated_off_is_read_correctly_or_refused(mutations):
+    accepted = 0
+    for data in mutations(off(), 3000):
+        try:
+            mesh = parse_mesh(data, "a.off")
+        except InputError:
+            continue
+        vertices, faces = naive_off(data)
+        np.testing.assert_allclose(mesh.vertices, vertices, rtol=1e-15)
+        assert mesh.faces.tolist() == faces
+        render(mesh, "ring1", 16, threads=1)
+        accepted += 1
+    assert 300 < accepted < 2700
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "polygons.obj",
+        "text.ply",
+        "little.ply",
+        "text.stl",
+        "binary.STL",
+        "nodes.glb",
+        "packed.ply.gz",
+    ],
+)
+def test_other_mutated_files_render_or_are_refused(mutations, capfd, name):
+    refused = 0
+    for data in mutations(VARIANTS[name], 400):
+        try:
+            render(parse_mesh(data, name), "ring1", 16, threads=1)
+        except InputError as error:
+            assert str(error).startswith(name)
+            refused += 1
+    assert refused > 40
+    assert capfd.readouterr() == ("", "")
+
+
+def test_numbers_are_read_as_python_reads_them():
+    random = np.random.default_rng(0)
+    values = random.normal(size=300) * 10.0 ** random.integers(-30, 30, 300)
+    words = [f"{value:{form}}" for value in values for form in ("", "+.3E", "f", ".40f")]
+    words += [".5", "5.", "-0", "007"]
+    found = read_rows(" ".join(words).encode(), 0).values
+    np.testing.assert_allclose(found, [float(word) for word in words], rtol=1e-15)
+
+
+@pytest.mark.parametrize("size", [4, 5, 9, 40, 300])
+def test_triangles_cover_a_concave_polygon_once(size):
+    random = np.random.default_rng(size)
+    for _ in range(20):
+        angles = (np.arange(size) + random.random(size)) * 2 * np.pi / size
+        outline = random.uniform(0.1, 1, (size, 1)) * np.stack([np.cos(angles), np.sin(angles)], 1)
+        points = outline @ random.normal(size=(2, 3))
+        a, b, c = points[triangulate(Polygons(points, np.arange(size), np.array([size]))).T]
+        area = np.linalg.norm(np.cross(points, np.roll(points, 1, axis=0)).sum(axis=0))
+        assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() == pytest.approx(area)
+
+
+@pytest.mark.parametrize(("up", "turned"), [("y", [1, 2, 3]), ("z", [1, 3, -2]), ("x", [-2, 1, 3])])
+def test_the_up_axis_is_rotated_to_y_and_not_mirrored(up, turned):
+    points = np.array([[1.0, 2, 3], [0, 1, 0], [0, 0, 1]])
+    mesh = parse_mesh(off(points, [[0, 1, 2]]), "a.off", up)
+    assert mesh.vertices[0].tolist() == turned
+    assert np.linalg.det(mesh.vertices) == pytest.approx(np.linalg.det(points))
+
+
+@pytest.mark.parametrize("suffix", ["off", "obj", "ply", "stl", "GLB"])
+def test_a_written_mesh_reads_back(tmp_path, soup, suffix):
+    write_mesh(soup, tmp_path / f"a.{suffix}")
+    mesh = read_mesh(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(mesh.vertices[mesh.faces], soup.vertices[soup.faces], atol=1e-6)
+
+
+@pytest.mark.parametrize("faces", [[[0, 1, 12]], [[0, 1, -1]], [[0.0, 1.0, 2.0]], [0, 1, 2]])
+def test_a_mesh_refuses_bad_faces(faces):
+    with pytest.raises(InputError):
+        Mesh(POINTS, faces)
+
+
+def test_a_mesh_cannot_be_changed_after_its_check():
+    faces = TRIANGLES.astype(np.int32)
+    mesh = Mesh(POINTS, faces)
+    faces[0] = 99
+    assert mesh.faces.max() == 11
+    with pytest.raises(ValueError, match="read-only"):
+        mesh.faces[0] = 99
