@@ -9,4 +9,4 @@ from numba import njit
 # NumPy's error model leaves out the check before each division, so that loops can be vectorised.
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 # For helpers of inner loops. They cannot allocate, and so need not count references to arrays.
-inlined = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
+inlined = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]

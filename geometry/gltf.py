@@ -44,14 +44,19 @@ def parse_gltf(data: bytes, folder: Path) -> Polygons:
     placed = [(matrix, scene.geometry[name]) for matrix, name in nodes]
     placed = [(matrix, part) for matrix, part in placed if isinstance(part, trimesh.Trimesh)]
     check_face_count(sum(len(part.faces) for _, part in placed))
-    vertices = [np.empty((0, 3))]
+    vertices, corners, first = [np.empty((0, 3))], [np.empty(0, np.int64)], 0
     for matrix, part in placed:
         if part.vertices.shape[1:] != (3,) or part.faces.shape[1:] != (3,):
             raise InputError("it has a part that is not triangles in three dimensions")
-        check_indices(part.faces, len(part.vertices))
-        vertices.append(part.vertices[part.faces.ravel()] @ matrix[:3, :3].T + matrix[:3, 3])
-    corners = np.concatenate(vertices)
-    return Polygons(corners, np.arange(len(corners)), np.full(len(corners) // 3, 3))
+        indices, points = part.faces.ravel(), np.asarray(part.vertices)
+        check_indices(indices, len(points))
+        if len(points) > len(indices):  # Many small parts may share one long list of points.
+            indices, points = np.arange(len(indices)), points[indices]
+        vertices.append(points @ matrix[:3, :3].T + matrix[:3, 3])
+        corners.append(indices + first)
+        first += len(points)
+    joined = np.concatenate(corners)
+    return Polygons(np.concatenate(vertices), joined, np.full(len(joined) // 3, 3))
 
 
 def _json_chunk(glb: bytes) -> bytes:

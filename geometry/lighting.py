@@ -45,6 +45,6 @@ def face_greys(planes: np.ndarray, axes: np.ndarray, distance: float, closed: bo
         x, y, z, offset = planes[0, face], planes[1, face], planes[2, face], planes[3, face]
         front = x * eye_x + y * eye_y + z * eye_z > offset
         lit = x * light_x + y * light_y + z * light_z + np.float32(OUTWARD_GAIN) * offset
-        grey = np.int32(np.float32(AMBIENT + 0.5) + (lit if front else -lit))
+        grey = int(np.float32(AMBIENT + 0.5) + (lit if front else -lit))
         greys[face] = min(max(grey, 1), 255) if front | (not closed) else 0
     return greys

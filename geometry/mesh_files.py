@@ -76,10 +76,9 @@ def write_mesh(mesh: Mesh, path: Path | str) -> None:
     else:
         import trimesh
 
-        data = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).export(
-            file_type=suffix[1:]
-        )
-        data = data.encode() if isinstance(data, str) else data
+        stream = BytesIO()
+        trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).export(stream, suffix[1:])
+        data = stream.getvalue()
     with replacing(path) as partial:
         partial.write_bytes(data)
 

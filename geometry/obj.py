@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ..support.errors import InputError
 from .compiled import compiled
 from .polygons import Polygons
 from .text_numbers import (
@@ -22,6 +23,8 @@ CONTINUATION = re.compile(rb"\\\r?\n(?=[ \t]*[-+.\d])")
 
 
 def parse_obj(data: bytes) -> Polygons:
+    if b"\0" in data:
+        raise InputError("it is not ASCII or UTF-8 text")
     if b"\\" in data:
         data = CONTINUATION.sub(b" ", data)
     vertices, corners, sizes, stop = _scan(np.frombuffer(data, np.uint8))

@@ -83,7 +83,7 @@ def parse_ply(data: bytes) -> Polygons:
 def _parse_header(text: str) -> tuple[str, list[Element]]:
     order = None
     elements: dict[str, Element] = {}
-    properties = None
+    properties: list[Property] | None = None
     for line in text.splitlines():
         match line.split():
             case ["format", name, _] if name in BYTE_ORDERS and order is None:

@@ -153,7 +153,7 @@ def _fill_triangle(
 
 
 @inlined
-def _next_pixel(position: float, size: int) -> int:
+def _next_pixel(position: float, size: int) -> np.int64:
     """The first pixel centre from `position` on, held to 0..size so that writes stay in bounds."""
     position = position if position > 0 else 0.0
     return np.int64(np.ceil(position if position < size else float(size)))

@@ -13,8 +13,7 @@ LANES = 16
 GREY_MASK = 0xFF
 
 
-@intrinsic
-def fill_span(
+def _fill_span(
     typing_context: Any, buffer: Any, start: Any, length: Any, nearness: Any, step: Any, grey: Any
 ) -> Any:
     """Does this to an int32 `buffer`, which must have LANES items from `start` on:
@@ -44,3 +43,6 @@ def fill_span(
         builder.store(builder.select(builder.and_(covered, nearer), new, old), address, align=4)
 
     return types.void(buffer, types.intp, *[types.int32] * 4), generate
+
+
+fill_span: Any = intrinsic(_fill_span)

@@ -85,23 +85,23 @@ def count_words_and_lines(text: np.ndarray) -> tuple[int, int]:
 
 
 @inlined
-def byte_at(text: np.ndarray, at: int) -> int:
+def byte_at(text: np.ndarray, at: int) -> np.uint8:
     """Past its end, a text reads as line feeds."""
     return text[np.uint64(at)] if at < len(text) else np.uint8(LINE_FEED)
 
 
 @inlined
-def is_blank(byte: int) -> bool:
+def is_blank(byte: np.uint8) -> bool:
     return (byte == SPACE) | (byte == TAB)
 
 
 @inlined
-def ends_line(byte: int) -> bool:
+def ends_line(byte: np.uint8) -> bool:
     return (byte == LINE_FEED) | (byte == RETURN) | (byte == HASH)
 
 
 @inlined
-def ends_word(byte: int) -> bool:
+def ends_word(byte: np.uint8) -> bool:
     return is_blank(byte) | ends_line(byte)
 
 
@@ -140,7 +140,7 @@ def _is_nan_or_inf(text: np.ndarray, at: int) -> bool:
     """Exporters write these as the normals of degenerate faces, where they do no harm."""
     a, b, c = byte_at(text, at), byte_at(text, at + 1), byte_at(text, at + 2)
     word = (a | SMALL_LETTER, b | SMALL_LETTER, c | SMALL_LETTER)
-    return word == NAN or word == INF
+    return (word == NAN) | (word == INF)
 
 
 @inlined

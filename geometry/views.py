@@ -1,11 +1,11 @@
 """Shaded views of meshes and voxel grids."""
 
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from numba import config
 
 from ..support.errors import InputError
 from .duplicates import without_duplicates
@@ -129,6 +129,6 @@ class _Scene:
         if threads == 1:
             list(map(draw_view, rig, views))
         else:
-            with ThreadPoolExecutor(threads or config.NUMBA_DEFAULT_NUM_THREADS) as pool:
+            with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
                 list(pool.map(draw_view, rig, views))
         return views

@@ -119,6 +119,7 @@ def test_a_mutated_binvox_is_read_correctly_or_refused(tmp_path, mutations):
     write_binvox(np.random.default_rng(0).random((4, 4, 4)) < 0.4, path)
     accepted = 0
     for data in mutations(path.read_bytes(), 2000):
+        path.unlink()  # Overwriting makes some file systems wait for the disk.
         path.write_bytes(data)
         try:
             grid = read_binvox(path)

@@ -186,6 +186,7 @@ BAD_FILES = {
     "billion.off": (off().replace(b"12", BILLION, 1), "claims 1,000,000,000"),
     "corners.off": (off(faces=[[0] * 20_000]), "limit"),
     "short.obj": (obj().rsplit(b" ", 1)[0], "cut short"),
+    "zeroed.obj": (obj()[:-9] + b"\n" + bytes(8), "not ASCII or UTF-8"),
     "nan.obj": (obj(NAN), "NaN"),
     "zero.obj": (obj(first=0), "line 15"),
     "index.obj": (obj(faces=BEYOND), "out of range"),
