@@ -13,6 +13,7 @@ MOST_PIXELS = 80_000_000
 # The share of a reframed picture that the object's longer side takes.
 OBJECT_SHARE = 0.875
 ASPECT_TOLERANCE = 0.01
+R2N2_SIZE = (137, 137)
 EXIF_TURNS = {
     5: Image.Transpose.TRANSPOSE,
     6: Image.Transpose.ROTATE_270,
@@ -43,7 +44,8 @@ def read_photo(
         mask: A picture that is white, or opaque, on the object. Without it the object must lie on
             a transparent or plain background.
         reframe: Whether to crop a square around the object. A picture that is already
-            size x size is never resampled, so that a data set's own files come out as in training.
+            size x size, or in colour of 3D-R2N2's size, is never cropped, so that a data set's own
+            files come out as in training.
     """
     picture, orientation = _open(path)
     if mask is not None:
@@ -62,7 +64,8 @@ def read_photo(
             f"{path}: no object stands out from the background. "
             "Use a background of another colour, or pass --mask."
         )
-    if reframe and picture.size != (size, size):
+    as_in_data_set = picture.size == (size, size) or (colour and picture.size == R2N2_SIZE)
+    if reframe and not as_in_data_set:
         return _to_view(_around(found, box, size), colour)
     return _to_view(_padded(found, size), colour)
 

@@ -1,0 +1,75 @@
+"""`lightning reconstruct`"""
+
+from pathlib import Path
+
+from .. import inference
+from ..geometry import UpAxis
+from ..geometry.pictures import PICTURE_SUFFIXES
+from ..inference.masks import pair_masks
+from ..inference.reconstruction import Reconstruction, ShapeFormat, Surface
+from ..inference.viewer import show_mesh
+from ..support.errors import InputError
+from ..support.files import replacing
+from ..support.outputs import expand_inputs, for_each_file, output_stems
+from ..support.progress import notice
+
+PREVIEW = ".preview.png"
+
+
+def reconstruct(
+    *images: Path,
+    ckpt_path: Path,
+    out: Path,
+    format: ShapeFormat = "glb",
+    surface: Surface = "cubes",
+    threshold: float = 0.3,
+    mask: Path | None = None,
+    reframe: bool = True,
+    up: UpAxis = "y",
+    show: bool = False,
+) -> None:
+    """Turns each picture into a 3D shape, written as STEM.glb beside STEM.preview.png.
+
+    Args:
+        images: Pictures of one object each, or folders of them.
+        ckpt_path: A trained 3DMGNet.
+        out: The folder for the shapes.
+        format: A mesh format, or binvox or npy for the voxel grid.
+        surface: Whether a mesh shows the voxels or a surface through their probabilities.
+        threshold: The probability above which a voxel is solid.
+        mask: For a background that is neither transparent nor plain: a picture that is white on
+            the object, or a folder that holds STEM.png or STEM_mask.png for each image.
+        reframe: Crop around the object. Without it, a picture is read as a data set's would be.
+        up: The axis that points up in the written shapes.
+        show: Open each shape in Open3D's viewer.
+    """
+    found = expand_inputs(images, PICTURE_SUFFIXES)
+    # An earlier run may have left its previews among the pictures.
+    masks = pair_masks([path for path in found if not path.name.endswith(PREVIEW)] or found, mask)
+    reconstructor = inference.Reconstructor(ckpt_path, threshold)
+    stems = output_stems(list(masks))
+    written: list[Path] = []
+    shown: dict[Path, Reconstruction] = {}
+
+    def write_shape(path: Path) -> None:
+        shape = reconstructor(path, masks[path], reframe)
+        target = out / f"{stems[path]}.{format}"
+        shape.write(target, surface, up)
+        with replacing(out / f"{stems[path]}{PREVIEW}") as partial:
+            shape.preview().save(partial)
+        written.append(target)
+        if show:
+            shown[target] = shape
+
+    try:
+        for_each_file(list(masks), write_shape, "Reconstructing")
+    finally:
+        if written:
+            notice(
+                f"Shapes and previews written to {out}: {len(written)}, such as {written[0].name}"
+            )
+    try:
+        for target, shape in shown.items():
+            show_mesh(shape.mesh(surface), target.name)
+    except InputError as error:
+        notice(str(error))

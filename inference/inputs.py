@@ -1,0 +1,79 @@
+"""A user's pictures and meshes as the images that a model saw in training."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..datamodules import products
+from ..datamodules.batch import DataSpec
+from ..datamodules.preprocess import COLOUR_BACKGROUND, OBJECT_SHARE, to_images
+from ..datamodules.records import Collection, Shape
+from ..geometry.pictures import read_photo
+from ..support.errors import InputError
+
+# The share of a 3D-R2N2 rendering that its object typically spans.
+RENDERED_SHARE = 0.7
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def picture_image(
+    path: Path, spec: DataSpec, mask: Path | None = None, reframe: bool = True
+) -> Tensor:
+    """The object in a picture as a float image [C, S, S]."""
+    view = read_photo(path, spec.view_size, spec.colour, mask, reframe)
+    views = torch.from_numpy(view)[None, None]
+    return (_reframed(views, spec) if reframe else to_images(views, spec))[0, 0]
+
+
+def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:
+    """The renderer's uint8 views [V, H, W] as float images [V, C, S, S]."""
+    grey = torch.from_numpy(views)[None, :, None]
+    if not spec.colour:
+        return to_images(grey, spec)[0]
+    # A colour model knows its data set's cameras only, so its fixed crop does not suit ours.
+    return _reframed(torch.cat([grey, grey, grey, 255 * grey.clamp(max=1)], dim=2), spec)[0]
+
+
+def training_views(path: Path, spec: DataSpec) -> np.ndarray:
+    """The uint8 views [V, H, W] that a data set would hold of this mesh file."""
+    shape = _shape(path)
+    alone = Collection(path.parent, "meshes", "none", spec.classes, [shape])
+    return products.views(alone, spec, lambda _: mesh_digest(path)).make(shape)
+
+
+def mesh_parts(path: Path) -> list[Path]:
+    """A mesh file, and the files that hold its geometry for it."""
+    return [Path(part) for part in products.digests().files(_shape(path))]
+
+
+def mesh_digest(path: Path) -> bytes:
+    try:
+        return products.digests().make(_shape(path)).tobytes()
+    except OSError as error:
+        raise unreadable(error) from error
+
+
+def unreadable(error: OSError) -> InputError:
+    return InputError(f"{error.filename}: {error.strerror}. Check the path.")
+
+
+def _shape(path: Path) -> Shape:
+    return Shape(path.name, 0, mesh=str(path))
+
+
+def _reframed(views: Tensor, spec: DataSpec) -> Tensor:
+    """As `to_images`, but around the object even for a model that learned from a fixed crop."""
+    if spec.crop is None:
+        return to_images(views, spec)
+    # Such a model saw more room around its objects than framing leaves.
+    inner_share = min(1, RENDERED_SHARE / spec.crop / OBJECT_SHARE)
+    margin = round(spec.image_size * (1 - inner_share) / 2)
+    framed = to_images(views, replace(spec, crop=None, image_size=spec.image_size - 2 * margin))
+    return functional.pad(framed, [margin] * 4, value=COLOUR_BACKGROUND if spec.colour else 0)

@@ -1,0 +1,68 @@
+"""Writes either model as one ONNX file."""
+
+import json
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch.export import Dim
+
+from ..datamodules.batch import DataSpec
+from ..datamodules.preprocess import COLOUR_BACKGROUND, GREY_FLOOR, OBJECT_SHARE
+from ..lightning_modules import TASKS, MGNet
+from ..lightning_modules.checkpoint import read_checkpoint
+from ..support.errors import InputError, unknown_choice
+from ..support.files import replacing
+
+
+def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
+    """Writes a checkpoint's model, with its classes and preprocessing in the file's metadata.
+
+    3DMGNet takes `images` [batch, C, S, S] and gives `probabilities` [batch, R, R, R].
+    MVCNN takes `images` [batch, views, C, S, S] and gives `logits` and `descriptors`.
+    """
+    out = Path(out)
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise InputError("Exporting needs onnx and onnxscript: pip install 'shapelight[export]'")
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise InputError(f"{out} is not a name for an ONNX file. Give --out FILE.onnx.")
+    saved = read_checkpoint(ckpt_path)
+    if saved.task not in TASKS:
+        raise unknown_choice("task", saved.task, TASKS)
+    module, spec = TASKS[saved.task].from_saved(saved), saved.spec
+    if isinstance(module, MGNet):
+        module.check_usable()
+        free, outputs = {"batch": 2}, ["probabilities"]
+    else:
+        free, outputs = {"batch": 2, "views": 3}, ["logits", "descriptors"]
+
+    # The example's free sizes differ from 1 and from each other, or they would be taken as fixed.
+    example = torch.zeros(*free.values(), 3 if spec.colour else 1, spec.image_size, spec.image_size)
+    program = torch.onnx.export(
+        module,
+        (example,),
+        input_names=["images"],
+        output_names=outputs,
+        dynamic_shapes=[{axis: Dim(name) for axis, name in enumerate(free)}],
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    program.model.metadata_props.update(
+        task=saved.task,
+        classes=json.dumps(spec.classes),
+        preprocessing=json.dumps(_preprocessing(spec)),
+    )
+    with replacing(out) as partial:
+        program.save(partial, external_data=False)
+
+
+def _preprocessing(spec: DataSpec) -> dict[str, object]:
+    settings = {name: value for name, value in asdict(spec).items() if name != "classes"}
+    return settings | {
+        "range": [0, 1],
+        "background": COLOUR_BACKGROUND if spec.colour else 0,
+        "grey_floor": None if spec.colour else GREY_FLOOR,
+        "object_share": OBJECT_SHARE if spec.crop is None else None,
+    }

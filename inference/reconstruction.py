@@ -1,0 +1,77 @@
+"""A reconstructed shape as a grid, a mesh, a file or a picture."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from PIL import Image
+
+from ..geometry import Camera, Mesh, UpAxis, render_coloured_grid, write_binvox, write_mesh
+from ..geometry.closed_surface import cube_surface, smooth_surface
+from ..support.errors import unknown_choice
+from ..support.files import replacing
+
+ShapeFormat = Literal["glb", "obj", "ply", "stl", "off", "binvox", "npy"]
+Surface = Literal["cubes", "smooth"]
+
+PREVIEW_TILE = 256
+PREVIEW_CAMERAS = [Camera(azimuth, 25) for azimuth in (50, 140, 290)]
+PREVIEW_COLOUR = (170, 190, 215)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """What a model made of one picture.
+
+    Attributes:
+        image: [1 or 3, S, S] float32 in [0, 1], the picture as the model saw it.
+        probabilities: [X, Y, Z] float32, with y up.
+        threshold: The probability above which a voxel is solid.
+    """
+
+    image: np.ndarray
+    probabilities: np.ndarray
+    threshold: float
+
+    def grid(self, up: UpAxis = "y") -> np.ndarray:
+        """bool [X, Y, Z]."""
+        return self._turned(up) > self.threshold
+
+    def mesh(self, surface: Surface = "cubes", up: UpAxis = "y") -> Mesh:
+        """A closed surface that faces outwards. The grid is the unit cube around the origin."""
+        if surface not in get_args(Surface):
+            raise unknown_choice("surface", surface, get_args(Surface))
+        if surface == "smooth":
+            return smooth_surface(self._turned(up), self.threshold)
+        return cube_surface(self.grid(up))
+
+    def write(self, path: str | Path, surface: Surface = "cubes", up: UpAxis = "y") -> None:
+        """Writes the mesh or, as .binvox or .npy, the grid."""
+        path = Path(path)
+        kind = path.suffix.lower().removeprefix(".")
+        if kind not in get_args(ShapeFormat):
+            raise unknown_choice("format", kind, get_args(ShapeFormat))
+        if kind == "binvox":
+            write_binvox(self.grid(up), path)
+        elif kind == "npy":
+            with replacing(path) as partial, partial.open("wb") as file:
+                np.save(file, np.ascontiguousarray(self.grid(up)))
+        else:
+            write_mesh(self.mesh(surface, up), path)
+
+    def preview(self) -> Image.Image:
+        """The model's input, then the voxels from three sides."""
+        grid = self.grid()
+        colours = np.full((*grid.shape, 3), PREVIEW_COLOUR, np.uint8)
+        views = render_coloured_grid(grid, colours, PREVIEW_CAMERAS, 2 * PREVIEW_TILE)
+        seen = np.rint(255 * self.image).astype(np.uint8).transpose(1, 2, 0).squeeze()
+        large = Image.fromarray(seen).convert("RGB").resize(views.shape[1:3])
+        return Image.fromarray(np.hstack([np.asarray(large), *views])).reduce(2)
+
+    def _turned(self, up: UpAxis) -> np.ndarray:
+        if up not in get_args(UpAxis):
+            raise unknown_choice("up axis", up, get_args(UpAxis))
+        if up == "y":
+            return self.probabilities
+        return np.rot90(self.probabilities, axes=(1, "xyz".index(up)))

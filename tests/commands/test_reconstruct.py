@@ -1,0 +1,115 @@
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from layouts import mesh_of
+from PIL import Image
+from runs import checkpoint, lightning
+
+from shapelight.datamodules import Needs, ToyShapes
+from shapelight.datamodules.preprocess import preprocess
+from shapelight.geometry import read_mesh, render
+from shapelight.inference import Reconstructor
+from shapelight.lightning_modules import MGNet
+from shapelight.support.errors import InputError
+
+# The tiny model is barely trained.
+LOW = 0.02
+
+
+@pytest.fixture
+def reconstruct(mgnet_run, tmp_path):
+    def run(*arguments):
+        common = "--ckpt_path", checkpoint(mgnet_run), "--out", tmp_path / "out"
+        lightning("reconstruct", "--threshold", LOW, *common, *arguments)
+        return sorted(path.name for path in (tmp_path / "out").iterdir())
+
+    return run
+
+
+def draw(path, name="chair_0"):
+    (grey,) = render(mesh_of(name), "ring1", 96)
+    path.parent.mkdir(exist_ok=True)
+    Image.fromarray(np.dstack([grey, (grey > 0) * np.uint8(255)])).save(path)
+    return path
+
+
+def test_a_data_sets_view_gives_the_probabilities_of_its_test(mgnet_run, tmp_path):
+    module = MGNet.load_from_checkpoint(checkpoint(mgnet_run))
+    data = ToyShapes(
+        classes=["chair", "lamp"], shapes_per_class=14, rig="ring3", image_size=32, view_size=40
+    )
+    batch = preprocess(data.fetch("test", [0, 5], Needs(views=1)), data.spec)
+    with torch.no_grad():
+        expected = module(batch["images"][:, 0]).numpy()
+    mesh = data.shapes("test")[0].mesh
+    lightning("render", mesh, "--rig=ring3", "--size=40", "--up=y", "--out", tmp_path)
+
+    shape = Reconstructor(checkpoint(mgnet_run), LOW)(min(tmp_path.glob("*.png")))
+    assert np.array_equal(shape.image, batch["images"][0, 0])
+    assert np.allclose(shape.probabilities, expected[0], atol=1e-6)
+    assert not np.allclose(shape.probabilities, expected[1], atol=1e-6)
+
+
+def test_good_pictures_are_done_under_their_own_names_beside_a_bad_one(reconstruct, tmp_path):
+    draw(tmp_path / "a" / "x.png"), draw(tmp_path / "b" / "x.png", "lamp_0")
+    (tmp_path / "a" / "bad.jpg").write_text("no picture")
+    with pytest.raises(InputError, match=r"(?s)1 of 3 files.*bad\.jpg"):
+        reconstruct(tmp_path / "a", tmp_path / "b")
+    out = tmp_path / "out"
+    assert len(read_mesh(out / "x.glb").faces) and len(read_mesh(out / "x-2.glb").faces)
+    assert (out / "x.preview.png").read_bytes() != (out / "x-2.preview.png").read_bytes()
+
+
+def test_previews_neither_replace_pictures_nor_become_inputs(reconstruct, tmp_path):
+    before = draw(tmp_path / "out" / "x.png").read_bytes()
+    for _ in range(2):
+        assert reconstruct(tmp_path / "out", "--format=npy") == ["x.npy", "x.png", "x.preview.png"]
+    assert (tmp_path / "out" / "x.png").read_bytes() == before
+
+
+def test_a_cluttered_photo_needs_its_mask(reconstruct, tmp_path):
+    cutout, folder = Image.open(draw(tmp_path / "plain.png")), tmp_path / "photos"
+    folder.mkdir()
+    photo = Image.fromarray(np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype="u1"))
+    photo.paste(cutout, mask=cutout)
+    photo.save(folder / "x.png")
+    cutout.getchannel("A").save(folder / "x_mask.png")
+    with pytest.raises(InputError, match="--mask"):
+        reconstruct(folder)
+    names = reconstruct(folder, tmp_path / "plain.png", "--mask", tmp_path, "--format=binvox")
+    assert names == ["plain.binvox", "plain.preview.png", "x.binvox", "x.preview.png"]
+    previews = [path.read_bytes() for path in (tmp_path / "out").glob("*.png")]
+    assert previews[0] == previews[1]
+
+
+def test_an_empty_prediction_says_what_to_do(reconstruct, tmp_path):
+    with pytest.raises(InputError, match=r"no shape.*Lower --threshold"):
+        reconstruct(draw(tmp_path / "x.png"), "--threshold=0.99999999")
+    assert not (tmp_path / "out").exists()
+
+
+def test_unfit_checkpoints_are_refused(reconstruct, mgnet_run, mvcnn_run, tmp_path):
+    picture = draw(tmp_path / "x.png")
+    with pytest.raises(InputError, match="past stage 1"):
+        reconstruct(picture, "--ckpt_path", checkpoint(mgnet_run, "stage-1"))
+    with pytest.raises(InputError, match="holds a MVCNN"):
+        reconstruct(picture, "--ckpt_path", checkpoint(mvcnn_run))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_show_opens_the_viewer_or_says_why_not(reconstruct, tmp_path, monkeypatch, capsys):
+    picture = draw(tmp_path / "x.png")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert "x.glb" in reconstruct(picture, "--show")
+    assert "no display" in capsys.readouterr().err
+
+    monkeypatch.setenv("DISPLAY", "mocked")
+    with mock.patch("open3d.visualization.Visualizer") as viewer:
+        reconstruct(picture, "--show")
+    (shown,) = viewer().add_geometry.call_args.args
+    assert len(shown.triangles) == len(read_mesh(tmp_path / "out" / "x.glb").faces)
+    viewer().run.assert_called_once()
