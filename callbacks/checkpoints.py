@@ -9,7 +9,7 @@ import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
-from ..support.files import replacing
+from ..support.files import remove_partial_files, replacing
 from .task import as_task
 from .training_log import diverged
 
@@ -32,6 +32,8 @@ class Checkpoints(Checkpoint):
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if not self.path(trainer, "best").exists():
             self.best_score = -math.inf
+        if trainer.is_global_zero:
+            remove_partial_files(self.path(trainer, "last").parent)
         # So that a run stopped in its first epoch can go on like any other.
         if not self.path(trainer, "last").exists():
             self._save(trainer, ["last"])

@@ -46,8 +46,11 @@ class MetricsFile(Logger):
     @rank_zero_only
     def keep_epochs(self, count: int) -> None:
         """Drops the rows that a resumed run will write again."""
-        if rows := self._rows():
-            self._rewrite([row for row in rows if int(row.get("epoch") or count) < count])
+        rows = self._rows()
+        tested = [any(row[key] for key in row if key.startswith("test/")) for row in rows]
+        kept = [row for row, test in zip(rows, tested, strict=True) if not test]
+        if rows:
+            self._rewrite([row for row in kept if int(row.get("epoch") or 0) < count])
 
     def _rows(self) -> list[dict[str, Any]]:
         if not self.path.exists():

@@ -104,5 +104,6 @@ def _place(trainer: Trainer) -> str:
 def _losses(trainer: Trainer) -> str:
     log = next(each for each in trainer.callbacks if isinstance(each, TrainingLog))  # type: ignore[attr-defined]
     return "  ".join(
-        f"{name.removesuffix('_loss')} {value:.{4 if value < 1e4 else 6}g}" for name, value in log.means.items()
+        f"{name.removesuffix('_loss')} {value:.{4 if value < 1e4 else 6}g}"
+        for name, value in log.means.items()
     )

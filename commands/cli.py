@@ -10,9 +10,9 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ..datamodules import ShapeData
 from ..lightning_modules import StagedModule
+from ..lightning_modules.checkpoint import read_checkpoint
 from ..support.errors import InputError
 from .config import TOP_KEYS, Config, Layers
-from ..lightning_modules.checkpoint import read_checkpoint
 
 TRAINER_DEFAULTS = {
     "devices": 1,
@@ -68,7 +68,10 @@ class ShapeCLI(LightningCLI):
             raise InputError(_shortened(str(error))) from error
 
     def instantiate_classes(self) -> None:
-        self.config_init = self.parser.instantiate_classes(self.config)
+        try:
+            self.config_init = self.parser.instantiate_classes(self.config)
+        except ValueError as error:
+            raise _own_error(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
 
     def path(self, option: str) -> Path | None:
@@ -121,3 +124,11 @@ def _shortened(message: str) -> str:
         return message
     cause = re.sub(r"<class '(\w+)'>|typing\.", r"\1", "; ".join(dict.fromkeys(expected)))
     return f"Bad value for {'.'.join(keys)}. {cause}"
+
+
+def _own_error(error: BaseException) -> BaseException:
+    """The InputError that jsonargparse has wrapped, if it has."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, InputError):
+        cause = cause.__cause__
+    return cause or error

@@ -11,8 +11,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-import yaml
-from jsonargparse import get_loader
 from lightning import Trainer
 
 from ..datamodules import (
@@ -27,6 +25,7 @@ from ..datamodules import (
 from ..lightning_modules import TASKS
 from ..lightning_modules.checkpoint import Saved
 from ..support.errors import InputError, unknown_choice
+from .yaml_text import parse_yaml
 
 Config = dict[str, Any]
 
@@ -54,7 +53,7 @@ class Layers:
         """Takes only what passes through our own classes, so that it can name none to import."""
         run = saved.run
         try:
-            model = dict(TASKS[saved.task](**saved.arguments).hparams)
+            model = dict(TASKS[saved.task].unbuilt(saved).hparams)
             self.config["model"] = {"class_path": saved.task, **model}
             if run.get("data_class") in DATA:
                 arguments = run["data"] | {"augment": Augmentation(**run["data"]["augment"])}
@@ -75,7 +74,7 @@ class Layers:
             if name not in shipped:
                 raise unknown_choice("config", given, shipped)
             path = shipped[name]
-        content = _parse(path.read_text("utf-8-sig", "replace"), path)
+        content = parse_yaml(path.read_bytes(), path)
         if not isinstance(content, dict):
             raise InputError(f"{path} holds no settings. It needs lines such as `model: ...`.")
         if not self.config.get("name"):
@@ -94,7 +93,7 @@ class Layers:
             return
         if key.endswith(".stages"):
             self.config.get("model", {})["stages"] = {}
-        self.set(key, _parse(text, f"--{key}"))
+        self.set(key, parse_yaml(text, f"--{key}"))
 
     def set(self, key: str, value: Any) -> None:
         section, *below = key.split(".")
@@ -161,13 +160,6 @@ def data_settings(data: ShapeData) -> Config:
     }
 
 
-def _parse(text: str, source: object) -> Any:
-    try:
-        return get_loader("yaml")(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {error}") from error
-
-
 def _merged(old: Any, new: Any) -> Any:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
@@ -208,4 +200,14 @@ def _check_arguments(place: str, given: Any, kind: Any, typed: bool = True) -> N
             if not isinstance(value, dict):
                 raise InputError(f"`{place}.{key}` needs each one below its name, not a list.")
             for name, entry in value.items():
+                _check_complete(name, value)
                 _check_arguments(f"{place}.{key}.{name}", entry, get_args(hint)[-1])
+
+
+def _check_complete(name: str, stages: Config) -> None:
+    """A stage without a length or a rate is most often another one, misspelt."""
+    if isinstance(stages[name], dict) and not {"epochs", "lr"} <= stages[name].keys():
+        mistake = unknown_choice(
+            "stage", str(name), (str(other) for other in stages if other != name)
+        )
+        raise InputError(f"{mistake} A new stage needs `epochs` and `lr`.")

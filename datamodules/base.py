@@ -187,8 +187,13 @@ class ShapeData(LightningDataModule):
     def test_dataloader(self) -> DataLoader[Batch]:
         return self._loader("test")
 
-    def predict_dataloader(self) -> DataLoader[Batch]:
-        return self._loader("test")
+    @property
+    def predicted_splits(self) -> list[Split]:
+        return [split for split in SPLITS if self.shapes(split)]
+
+    def predict_dataloader(self) -> list[DataLoader[Batch]]:
+        """The whole data set: a loader for each of `predicted_splits`."""
+        return [self._loader(split) for split in self.predicted_splits]
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         return preprocess(batch, self.spec, self.augment)

@@ -17,17 +17,19 @@ from ..models import (
     VoxelEncoder,
     code_loss,
     contour_loss,
+    overlap_loss,
     reconstruction_loss,
 )
 from ..support.errors import InputError
 from .staged import OptimizerName, StagedModule
 
+PAPER_LOSSES = {"code": 1.0, "reconstruction": 0.9, "contour": 0.8}
 PAPER_STAGES = {
     "autoencoder": Stage(
         150, 1e-4, ["voxel_encoder", "decoder"], {"reconstruction": 0.9, "contour": 0.8}
     ),
     "image": Stage(100, 5e-4, ["image_encoder"], {"code": 1.0}),
-    "joint": Stage(150, 5e-5),
+    "joint": Stage(150, 5e-5, losses=PAPER_LOSSES),
 }
 GRIDS_AT_ONCE = 256
 
@@ -43,8 +45,9 @@ class MGNet(StagedModule):
         decoder_width: The channels of the decoder's last level.
         code_size: The length of the code that both encoders give.
         stages: The stages by name, in order. The parts are `voxel_encoder`, `decoder` and
-            `image_encoder`; the losses are `reconstruction`, `contour` and `code`. A stage decodes
-            the image's code, unless it trains the voxel encoder without the image encoder.
+            `image_encoder`; the losses are `reconstruction`, `contour`, `code` and, beyond the
+            paper, `overlap`. A stage decodes the image's code, unless it trains the voxel encoder
+            without the image encoder.
         start_from: Another run's checkpoint: its trained parts are copied, and the stages that
             it finished are skipped.
         optimizer: The optimizer of all stages.
@@ -54,7 +57,7 @@ class MGNet(StagedModule):
     """
 
     PARTS: ClassVar = {name: name for name in ("voxel_encoder", "decoder", "image_encoder")}
-    LOSSES: ClassVar = {"code": 1.0, "reconstruction": 0.9, "contour": 0.8}
+    LOSSES = PAPER_LOSSES | {"overlap": 0.0}
     FIXED_BY_DATA = ("colour", "resolution")
     all_needs = Needs(views=1, voxels=True)
 
@@ -134,8 +137,12 @@ class MGNet(StagedModule):
             logits = self.decoder(codes[_decoded_encoder(stage)])
         if "reconstruction" in wanted:
             losses["reconstruction"] = reconstruction_loss(logits, grids)
+        if wanted.keys() & {"contour", "overlap"}:
+            probabilities = logits.sigmoid()
         if "contour" in wanted:
-            losses["contour"] = contour_loss(self.contours(logits.sigmoid()), self.contours(grids))
+            losses["contour"] = contour_loss(self.contours(probabilities), self.contours(grids))
+        if "overlap" in wanted:
+            losses["overlap"] = overlap_loss(probabilities, grids)
         return losses
 
     def reconstruct(self, batch: Batch) -> Tensor:

@@ -20,6 +20,8 @@ from ..support.errors import InputError, unknown_choice
 from .checkpoint import ENTRY, FORMAT_VERSION, Saved, check_weights, read_checkpoint
 
 OptimizerName = Literal["sgd", "adamw"]
+SHARES = ("momentum", "dropout", "label_smoothing")
+SIZES = ("encoder_width", "decoder_width", "code_size")
 
 
 class StagedModule(LightningModule):
@@ -65,6 +67,11 @@ class StagedModule(LightningModule):
     def plan(self, stages: Mapping[str, Stage | dict[str, Any]]) -> None:
         """Checks the stages, fills in their defaults and keeps them as plain data."""
         check_backbone(self.hparams.backbone)
+        for key, value in self.hparams.items():
+            if key in SHARES and not 0 <= value < 1:
+                raise InputError(f"model.{key} is {value}; use 0 or more, and below 1.")
+            if (key in SIZES and value < 1) or (key == "weight_decay" and value < 0):
+                raise InputError(f"model.{key} is {value}; use a positive number.")
         planned = {}
         for name, given in stages.items():
             stage = Stage(**given) if isinstance(given, dict) else given
@@ -151,11 +158,11 @@ class StagedModule(LightningModule):
             for name, value in figures.items()
             if not (fitting and "/" in name)
         }
-        self.log_dict(self.results, logger=False, sync_dist=True)
-        if not self.trainer.sanity_checking:
+        self.log_dict(self.results, logger=not fitting, sync_dist=True)
+        if fitting and not self.trainer.sanity_checking:
+            # Lightning's own step count gains one each time a run resumes.
             for logger in self.loggers:
-                row = {"epoch": self.current_epoch} if fitting else {}
-                logger.log_metrics({**row, **self.results}, step=self.global_step)
+                logger.log_metrics({"epoch": self.current_epoch, **self.results}, self.global_step)
 
     # Weights
 
@@ -213,9 +220,17 @@ class StagedModule(LightningModule):
             batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
 
     @classmethod
+    def unbuilt(cls, saved: Saved) -> Self:
+        """A module with a checkpoint's arguments, and no networks yet."""
+        try:
+            return cls(**saved.arguments)
+        except (TypeError, AttributeError) as error:
+            raise InputError(f"The checkpoint has settings that are not ours: {error}") from error
+
+    @classmethod
     def from_saved(cls, saved: Saved) -> Self:
         """The model of a checkpoint, on the CPU and ready for inference."""
-        module = cls(**saved.arguments)
+        module = cls.unbuilt(saved)
         module.build(saved.spec)
         module.spec = saved.spec
         module._restore(saved)

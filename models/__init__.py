@@ -3,7 +3,7 @@
 from .backbone import Backbone
 from .contours import Contours
 from .image_encoder import ImageEncoder
-from .losses import code_loss, contour_loss, reconstruction_loss
+from .losses import code_loss, contour_loss, overlap_loss, reconstruction_loss
 from .multi_view import MultiViewEncoder
 from .view_pooling import LMPF, MaxPooling, MeanPooling
 from .voxel_decoder import VoxelDecoder
@@ -21,5 +21,6 @@ __all__ = [
     "VoxelEncoder",
     "code_loss",
     "contour_loss",
+    "overlap_loss",
     "reconstruction_loss",
 ]

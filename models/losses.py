@@ -11,6 +11,13 @@ def reconstruction_loss(logits: Tensor, grids: Tensor) -> Tensor:
     return total / len(grids)
 
 
+def overlap_loss(probabilities: Tensor, grids: Tensor) -> Tensor:
+    """One minus the soft IoU of grids [B, R, R, R]. It is not in the paper."""
+    intersection = (probabilities * grids).flatten(1).sum(1)
+    union = (probabilities + grids).flatten(1).sum(1) - intersection
+    return (1 - intersection / union.clamp(min=1e-6)).mean()
+
+
 def code_loss(image_codes: Tensor, voxel_codes: Tensor) -> Tensor:
     """Eq. 6: the Euclidean distance between codes [B, N]."""
     return _distance(image_codes, voxel_codes)

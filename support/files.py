@@ -21,6 +21,12 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Removes what killed processes were writing. No other process may be writing there now."""
+    for partial in folder.glob(".partial-*"):
+        partial.unlink()
+
+
 def write_json(path: Path, content: object) -> None:
     with replacing(path) as partial:
         partial.write_text(json.dumps(content, indent=1) + "\n")
@@ -35,7 +41,7 @@ def find_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """The files at any depth below `folder` that end in one of the lower-case `suffixes`."""
     found = []
     visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         visited.add(os.path.realpath(parent))
         folders[:] = [
             name
@@ -48,3 +54,7 @@ def find_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
             if name.lower().endswith(suffixes) and not is_clutter(name)
         ]
     return sorted(found)
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -30,6 +30,7 @@ TINY = {
         "model.encoder_width": 4,
         "model.decoder_width": 4,
         "model.stages.autoencoder.epochs": 2,
+        "model.stages.autoencoder.lr": 0.1,
         "model.stages.image.epochs": 2,
         "model.stages.joint.epochs": 2,
     },

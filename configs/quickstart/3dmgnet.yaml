@@ -16,7 +16,11 @@ model:
         train: [voxel_encoder, decoder]
         losses: {reconstruction: 0.9, contour: 0.8}
       image: {epochs: 8, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
-      joint: {epochs: 6, lr: 1.0e-3, schedule: cosine}
+      joint:
+        epochs: 6
+        lr: 1.0e-3
+        schedule: cosine
+        losses: {code: 1, reconstruction: 0.9, contour: 0.8}
 data:
   class_path: ToyShapes
   init_args:

@@ -37,7 +37,7 @@ class Recorder(LightningModule):
     def validation_step(self, batch):
         self.evaluated.append(batch)
 
-    def predict_step(self, batch):
+    def predict_step(self, batch, batch_idx, dataloader_idx):
         return batch["index"]
 
     def configure_optimizers(self):
@@ -84,8 +84,10 @@ def test_overfitting_repeats_its_batches():
     assert len({tuple(batch["index"]) for _, batch in module.trained}) == 1
 
 
-def test_predicting_goes_through_the_test_split_in_order():
-    assert torch.cat(trainer().predict(Recorder(), toys(batch_size=3))).tolist() == [0, 1, 2, 3]
+def test_predicting_goes_through_every_split_in_order():
+    data = toys(batch_size=3)
+    seen = [torch.cat(batches).tolist() for batches in trainer().predict(Recorder(), data)]
+    assert seen == [list(range(len(data.shapes(split)))) for split in ("train", "val", "test")]
 
 
 def test_a_shapes_views_and_dice_depend_on_seed_epoch_and_index_alone():

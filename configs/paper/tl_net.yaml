@@ -1,0 +1,21 @@
+# The baseline: AlexNet, plain 3D convolutions, no contour loss (tables 3 and 5).
+method: TL-Net
+model:
+  class_path: MGNet
+  init_args:
+    backbone: alexnet
+    residual: false
+    stages:
+      autoencoder:
+        {epochs: 150, lr: 1.0e-4, train: [voxel_encoder, decoder], losses: {reconstruction: 0.9}}
+      image: {epochs: 100, lr: 5.0e-4, train: [image_encoder], losses: {code: 1}}
+      joint: {epochs: 150, lr: 5.0e-5, losses: {code: 1, reconstruction: 0.9}}
+data:
+  class_path: ShapeNet
+  init_args:
+    root: data/ShapeNet
+    split: pix2vox
+    classes: [plane]
+    batch_size: 10
+    crop: 0.9343  # 128 of 137 pixels, as in Pix2Vox
+    augment: {mirror: z}

@@ -1,0 +1,154 @@
+"""Stopping a run in every way, and going on."""
+
+import csv
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+from runs import (
+    LIGHTNING,
+    assert_same_weights,
+    checkpoint,
+    fit,
+    fit_arguments,
+    lightning,
+    results,
+    weights,
+)
+
+from shapelight.lightning_modules import MGNet
+from shapelight.support.errors import InputError
+
+LONGER = {"model.stages.joint.epochs": 8}
+
+
+def curves(folder):
+    with (folder / "metrics.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["epoch"]]
+    return [{k: v for k, v in row.items() if v and k != "shapes_per_second"} for row in rows]
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None, process.communicate()[1]
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [LIGHTNING, *map(str, arguments)],
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        # A shell's background jobs ignore Ctrl-C, and would hand that down.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return fit("3dmgnet", tmp_path_factory.mktemp("unbroken"), LONGER)
+
+
+@pytest.mark.parametrize(("task", "run"), [("3dmgnet", "mgnet_run"), ("mvcnn", "mvcnn_run")])
+def test_stopping_after_every_epoch_gives_the_unbroken_run(task, run, request, tmp_path):
+    whole = request.getfixturevalue(run)
+    workers = {"data.num_workers": 2, "data.augment.mirror": "null"}
+    fit(task, tmp_path, workers | {"trainer.max_epochs": 1})
+    for epochs in range(2, 7 if task == "3dmgnet" else 5):
+        last = checkpoint(tmp_path, "last")
+        lightning("fit", "--ckpt_path", last, "--trainer.max_epochs", epochs, *CPU_WITH_WORKERS)
+    assert_same_weights(weights(tmp_path), weights(whole))
+    assert_same_weights(weights(tmp_path, "best"), weights(whole, "best"))
+    assert curves(tmp_path) == curves(whole)
+    assert results(tmp_path) == results(whole)
+
+
+CPU_WITH_WORKERS = (
+    "--trainer.accelerator=cpu",
+    "--trainer.precision=32-true",
+    "--data.num_workers=2",
+)
+
+
+def test_killed_at_five_moments_it_resumes_and_finishes(unbroken, tmp_path):
+    folder, last = tmp_path / "run", checkpoint(tmp_path / "run", "last")
+    resume = "fit", "--config", folder / "config.yaml", "--ckpt_path", last
+    moments = [
+        last.exists,
+        checkpoint(folder, "stage-1").exists,
+        checkpoint(folder, "best").exists,
+        lambda: checkpoint(folder, "stage-2").exists() and any(last.parent.glob(".partial*last*")),
+        checkpoint(folder, "stage-3").exists,
+    ]
+    for number, moment in enumerate(moments):
+        with start(*resume if number else fit_arguments("3dmgnet", folder, LONGER)) as process:
+            wait_for(moment, process)
+            process.kill()
+    lightning(*resume)
+    assert_same_weights(weights(folder), weights(unbroken))
+    assert results(folder) == results(unbroken)
+    assert curves(folder) == curves(unbroken)
+    assert not list(last.parent.glob(".partial*"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_prints_the_command_that_goes_on(stop, unbroken, tmp_path):
+    folder = tmp_path / "a run"
+    with start(*fit_arguments("3dmgnet", folder, LONGER)) as process:
+        wait_for(checkpoint(folder, "stage-1").exists, process)
+        process.send_signal(stop)
+        printed = process.communicate(timeout=60)[1]
+    assert process.returncode != 0
+    assert "Traceback" not in printed
+    (command,) = (line for line in printed.splitlines() if "lightning fit" in line)
+    lightning(*shlex.split(command)[1:])
+    assert_same_weights(weights(folder), weights(unbroken))
+
+
+def test_no_run_overwrites_another(mgnet_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old = shutil.copytree(mgnet_run, tmp_path / "old")
+    before = {path: path.read_bytes() for path in old.rglob("*") if path.is_file()}
+    with pytest.raises(InputError, match="already holds a run"):
+        fit("3dmgnet", old)
+    lightning("fit", "--ckpt_path", checkpoint(old, "stage-2"), *CPU_WITH_WORKERS)
+    lightning("test", "--ckpt_path", checkpoint(old, "stage-2"))
+    assert {path: path.read_bytes() for path in before} == before
+    (branch,) = tmp_path.glob("runs/quickstart/3dmgnet/*")
+    assert_same_weights(weights(branch), weights(old))
+    assert len(list(old.glob("test_*/results.json"))) == 1
+
+
+def test_more_epochs_than_the_stages_have_lengthen_the_last(mvcnn_run, tmp_path):
+    folder = shutil.copytree(mvcnn_run, tmp_path / "run")
+    lightning("fit", "--ckpt_path", checkpoint(folder, "last"), "--trainer.max_epochs=5")
+    saved = torch.load(checkpoint(folder, "last"), weights_only=True)
+    assert (saved["epoch"], saved["hyper_parameters"]["stages"]["shapes"]["epochs"]) == (4, 3)
+
+
+@pytest.mark.parametrize("spoilt", ["loss", "weight"])
+def test_a_run_that_diverges_stops_and_spares_its_checkpoint(spoilt, tmp_path, monkeypatch):
+    def losses(self, batch, stage, sound=MGNet.losses):
+        values = sound(self, batch, stage)
+        return values | {"code": values["code"] * torch.nan} if self.current_epoch == 3 else values
+
+    def spoil(self, *_):
+        if self.current_epoch == 3 and self.trainer.is_last_batch:
+            self.image_encoder.head[0].bias.data[0] = torch.inf
+
+    if spoilt == "loss":
+        monkeypatch.setattr(MGNet, "losses", losses)
+    else:
+        monkeypatch.setattr(MGNet, "on_train_batch_end", spoil)
+    cause = "the code loss" if spoilt == "loss" else "a weight"
+    with pytest.raises(InputError, match=rf"{cause} is not finite in stage 2 \(image\)"):
+        fit("3dmgnet", tmp_path)
+    assert torch.load(checkpoint(tmp_path, "last"), weights_only=True)["epoch"] == 2
+    assert all(value.isfinite().all() for value in weights(tmp_path).values())

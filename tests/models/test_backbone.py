@@ -1,0 +1,43 @@
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from shapelight.models import Backbone
+from shapelight.support.errors import InputError
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
+def test_a_local_file_of_colour_weights_serves_grey_images_of_another_size(name, tmp_path):
+    source = timm.create_model(name)
+    save_file(source.state_dict(), tmp_path / "weights.safetensors")
+    backbone = Backbone(name, 1, 32)
+    backbone.load_pretrained(tmp_path / "weights.safetensors")
+    first = f"{source.pretrained_cfg['first_conv']}.weight"
+    expected = source.state_dict()[first].sum(1, keepdim=True)
+    torch.testing.assert_close(backbone.net.state_dict()[first], expected)
+
+
+def test_alexnet_takes_torchvisions_weights(tmp_path):
+    from torchvision.models import alexnet
+
+    source = alexnet().state_dict()
+    save_file(source, tmp_path / "alexnet.safetensors")
+    backbone = Backbone("alexnet", 1, 64)
+    backbone.load_pretrained(tmp_path / "alexnet.safetensors")
+    assert torch.equal(backbone.net.classifier[4].weight, source["classifier.4.weight"])
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not weights"])
+def test_weights_that_cannot_be_had_name_the_ways_out(content, tmp_path):
+    file = None if content is None else tmp_path / "weights.pth"
+    if file:
+        file.write_bytes(content)
+    with pytest.raises(InputError, match=r"(?s)local file.*another backbone.*pretrained false"):
+        Backbone("test_resnet", 3, 32).load_pretrained(file)
+
+
+@pytest.mark.parametrize("name", ["resnet188", "resnet18.a1_in2k", "hf-hub:someone/resnet18"])
+def test_only_built_in_architectures_are_built(name):
+    with pytest.raises(InputError, match="Unknown backbone"):
+        Backbone(name, 3, 32)

@@ -1,0 +1,39 @@
+"""The project as it installs."""
+
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_holds_every_source_file_and_config(tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    folders = [path.parent.name for path in ROOT.glob("*/__init__.py")]
+    folders = [folder for folder in folders if folder != "benchmarks"]
+    copy = tmp_path / "copy"
+    for folder in folders:
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    expected = {
+        f"shapelight/{path.relative_to(copy).as_posix()}"
+        for path in copy.rglob("*")
+        if path.is_file()
+    }
+    for file in ("pyproject.toml", project["project"]["readme"], "LICENSE"):
+        shutil.copy(ROOT / file, copy)
+
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
+    subprocess.run(build, cwd=copy, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_help_and_geometry_import_no_torch():
+    program = (
+        "import sys, shapelight.commands.main, shapelight.commands.render, shapelight.commands.report;"
+        "print(*{'torch', 'lightning', 'open3d'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
