@@ -62,9 +62,10 @@ def main() -> None:
             matches = index.search_mesh(path, up="y")
             clock.append(1000 * (time.perf_counter() - start[0]))
             processor.append(1000 * (time.process_time() - start[1]))
-            found += matches[0].name == original
-            if matches[0].name != original:
-                print(original, "found", [(match.name, match.distance) for match in matches[:2]])
+            first = [match.name for match in matches if match.distance == matches[0].distance]
+            found += original in first
+            if first != [original]:
+                print(f"A copy of {original} found first, at one distance: {', '.join(first)}")
 
     print(f"{found} of {len(copies)} copies found their original first among {len(index.names):,}")
     for name, times in ("clock", clock), ("processor", processor):

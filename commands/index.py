@@ -40,7 +40,7 @@ def index(
     update = inference.update_index(folder, out, describer, up)
     count = update.described + update.kept
     notice(
-        f"Shapes in {out}: {count} ({update.described} new or changed, {update.kept} unchanged, "
+        f"Shapes in {out}: {count} ({update.described} new or changed, {update.kept} known, "
         f"{update.removed} removed)"
     )
     if bad := len(update.problems):

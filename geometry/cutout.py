@@ -24,6 +24,8 @@ RIPPLE_DIVISOR = 16
 HUE_BLEED = 32
 # An outline is taken to be blurred over this share of the object's side.
 EDGE_SHARE = 0.015
+# A pixel whose neighbours all keep this share of its contrast is not on that blur.
+LEVEL_SHARE = 0.6
 # A part that lies apart and has less than this share of the largest part's area is a speck.
 SPECK_SHARE = 0.02
 
@@ -132,4 +134,6 @@ def _coverage(contrast: np.ndarray, solid: np.ndarray, faint: np.ndarray) -> np.
     beside = np.maximum(_grown(_shrunk(contrast), width), _grown(contrast, width // 2))
     share = contrast / np.maximum(beside, 1).astype(np.float32)
     touched = solid | (_grown(solid, 1) & faint)
-    return np.where(_grown(~solid, width), share, 1) * touched
+    # A light part beside a dark one is level, where a blurred outline falls away.
+    level = solid & (_shrunk(contrast) >= np.float32(LEVEL_SHARE) * contrast)
+    return np.where(_grown(~solid, width) & ~level, share, 1) * touched

@@ -72,7 +72,8 @@ class Describer:
 
     @classmethod
     def restore(cls, settings: dict[str, Any], weights: dict[str, Tensor]) -> Self:
-        describer = cls(**settings | {"spec": DataSpec(**settings["spec"])})
+        spec = DataSpec(**settings["spec"])
+        describer = cls(settings["backbone"], settings["pooling"], settings["pool_after"], spec)
         describer.encoder.load_state_dict(weights)
         return describer
 

@@ -7,7 +7,7 @@ from filelock import FileLock, Timeout
 
 from ..geometry import MESH_SUFFIXES, UpAxis, read_mesh
 from ..support.errors import InputError
-from ..support.files import is_clutter
+from ..support.files import is_clutter, remove_partial_files
 from ..support.outputs import expand_inputs
 from ..support.progress import progress
 from .describer import Describer
@@ -67,6 +67,7 @@ def update_index(
     try:
         with FileLock(out / LOCK, timeout=0):
             if describer and not is_index(out):
+                remove_partial_files(out)
                 create_store(out, describer, root, up or describer.spec.up)
             with open_store(out) as store:
                 _check_same(store, describer, root, up)

@@ -22,7 +22,10 @@ def pair_masks(pictures: Sequence[Path], mask: Path | None) -> dict[Path, Path |
         raise InputError(f"{mask} does not exist. Give --mask a picture or a folder of them.")
     masks = _masks_in(mask, pictures) if mask.is_dir() else [mask]
     places = {path.resolve() for path in masks}
-    photos = _without_masks([path for path in pictures if path.resolve() not in places])
+    others = [path for path in pictures if path.resolve() not in places]
+    if taken := len(pictures) - len(others):
+        notice(f"Inputs taken as masks, not as photos: {taken}")
+    photos = _without_masks(others)
     if mask.is_dir():
         by_key = defaultdict(list)
         for path in masks:
@@ -58,17 +61,15 @@ def _without_masks(pictures: Sequence[Path]) -> list[Path]:
 
 
 def _masks_in(folder: Path, pictures: Sequence[Path]) -> list[Path]:
-    """All pictures in the folder or, if it holds the photos too, those that are named as masks."""
+    """The folder's pictures that are named as masks or, if none is, all of them."""
     found = expand_inputs([folder], PICTURE_SUFFIXES)
-    if not all(path.resolve().is_relative_to(folder.resolve()) for path in pictures):
-        return found
-    named = [path for path in found if _is_named_mask(path)]
-    if not named or all(_is_named_mask(path) for path in pictures):
+    masks = [path for path in found if _is_named_mask(path)] or found
+    if {path.resolve() for path in pictures} <= {path.resolve() for path in masks}:
         raise InputError(
             f"{folder}: its masks cannot be told from its photos. "
             "Name them STEM_mask.png, or move them to a folder of their own."
         )
-    return named
+    return masks
 
 
 def _choose(photo: Path, candidates: list[Path], folder: Path) -> Path | None:

@@ -11,6 +11,7 @@ from PIL import Image
 from shapelight.datamodules import DataSpec, Needs, ShapeFolder, ShapeNet
 from shapelight.datamodules.preprocess import COLOUR_BACKGROUND, preprocess
 from shapelight.geometry import render
+from shapelight.geometry.cutout import cut_out
 from shapelight.inference.inputs import picture_image, rendered_images, training_views
 
 SPEC = DataSpec([], "ring3", "y", 80, True, 64, None, 32)
@@ -73,3 +74,11 @@ def test_help_does_without_torch():
     )
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_light_part_beside_a_dark_one_keeps_its_outline(tmp_path):
+    cutout = Image.new("RGBA", (500, 500))
+    cutout.paste((200, 200, 200, 255), (100, 20, 400, 480))
+    cutout.paste((0, 0, 0, 255), (106, 26, 394, 474))
+    white = Image.alpha_composite(Image.new("RGBA", cutout.size, "white"), cutout)
+    assert (np.asarray(cut_out(white))[250, 101:106, 3] == 255).all()

@@ -30,6 +30,11 @@ def test_masks_among_the_inputs_are_matched_by_stem(files, tmp_path, photo, mask
     assert pair_masks([photo, mask, other], tmp_path / folder) == {photo: mask, other: None}
 
 
+def test_a_folder_of_masks_keeps_its_photos_beside_inputs_from_elsewhere(files, tmp_path):
+    photo, mask, other = files("in/a.jpg", "in/a_mask.png", "b.png")
+    assert pair_masks([photo, mask, other], tmp_path / "in") == {photo: mask, other: None}
+
+
 def test_masks_that_were_not_asked_for_are_left_out_aloud(files, capsys):
     photo, mask = files("a.jpg", "a_mask.png")
     assert pair_masks([photo, mask], None) == {photo: None}
@@ -43,7 +48,7 @@ def test_one_stem_in_two_folders_takes_the_mask_in_the_folder_of_its_name(files,
 
 
 def test_doubtful_masks_are_refused(files, tmp_path):
-    a, b, mask, _ = files("in/a.jpg", "in/a.png", "cut/a.png", "cut/a_mask.png")
+    a, b, mask, _ = files("in/a.jpg", "in/a.png", "cut/a.png", "cut/a.bmp")
     with pytest.raises(InputError, match="one mask for 2 pictures"):
         pair_masks([a, b], mask)
     with pytest.raises(InputError, match="cannot be told from its photos"):
