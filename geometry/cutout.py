@@ -28,6 +28,8 @@ EDGE_SHARE = 0.015
 LEVEL_SHARE = 0.6
 # A part that lies apart and has less than this share of the largest part's area is a speck.
 SPECK_SHARE = 0.02
+# A hole as small is a highlight, not a gap, if most of its rim has less than this contrast.
+HIGHLIGHT_RIM = 48
 
 
 def cut_out(picture: Image.Image) -> Image.Image | None:
@@ -47,7 +49,7 @@ def cut_out(picture: Image.Image) -> Image.Image | None:
     faint = contrast > noise + np.maximum(ripple, FAINT_CONTRAST)
     solid = (contrast > noise + CLEAR_CONTRAST) | _grown(_shrunk(faint), 1)
     if solid.any():
-        solid = _without_specks(solid)
+        solid = _with_highlights(_without_specks(solid), contrast)
         alpha = _coverage(contrast, solid, faint)
         shown = alpha > 0
         # An edge pixel is a blend with the background, which is taken out of its colour again.
@@ -125,6 +127,18 @@ def _without_specks(solid: np.ndarray) -> np.ndarray:
         return solid
     areas = np.bincount(parts[solid], minlength=count + 1)
     return solid & (areas >= SPECK_SHARE * areas.max())[parts]
+
+
+def _with_highlights(solid: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+    holes, count = ndimage.label(~solid)
+    if count <= 1:
+        return solid
+    width = _edge_width(solid)
+    rims = _grown(holes, width)[solid]
+    pale = _grown(contrast, width // 3)[solid] < HIGHLIGHT_RIM
+    fading = np.bincount(rims, np.where(pale, 1, -1), count + 1) > 0
+    small = np.bincount(holes.ravel()) < SPECK_SHARE * solid.sum()
+    return solid | (fading & small)[holes]
 
 
 def _coverage(contrast: np.ndarray, solid: np.ndarray, faint: np.ndarray) -> np.ndarray:

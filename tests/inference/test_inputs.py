@@ -82,3 +82,12 @@ def test_a_light_part_beside_a_dark_one_keeps_its_outline(tmp_path):
     cutout.paste((0, 0, 0, 255), (106, 26, 394, 474))
     white = Image.alpha_composite(Image.new("RGBA", cutout.size, "white"), cutout)
     assert (np.asarray(cut_out(white))[250, 101:106, 3] == 255).all()
+
+
+def test_a_highlight_is_object_and_a_gap_of_its_size_is_not():
+    rows, columns = np.indices((120, 120))
+    grey = (270 - 5 * np.hypot(rows - 40, columns - 40)).clip(100, 255).astype(np.uint8)
+    grey[80:88, 80:88] = 255
+    picture = Image.fromarray(np.pad(grey, 10, constant_values=255)).convert("RGBA")
+    alpha = np.asarray(cut_out(picture))[10:, 10:, 3]
+    assert (alpha[40, 40], alpha[84, 84]) == (255, 0)
