@@ -49,9 +49,10 @@ def main() -> None:
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("samples", type=Path)
     parser.add_argument("--sheet", type=Path, default=Path("photos.png"))
+    parser.add_argument("--threshold", type=float, default=0.3)
     options = parser.parse_args()
 
-    reconstructor = Reconstructor(options.checkpoint)
+    reconstructor = Reconstructor(options.checkpoint, options.threshold)
     photos = options.samples / "photos"
     masks = dict.fromkeys(sorted(options.samples.glob("R2N2/*/*/*/rendering/00.png")))
     masks |= pair_masks(sorted(photos.iterdir()), photos)
