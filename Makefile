@@ -32,4 +32,4 @@ types: install
 	cd .venv/types && ../bin/mypy --config-file shapelight/pyproject.toml $(SOURCE:%=-p shapelight.%)
 
 bench: install
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks.table $(ARGS)

@@ -11,6 +11,7 @@ from PIL.Image import Image, fromarray
 
 from ..datamodules.batch import Batch, Needs
 from ..datamodules.preprocess import preprocess
+from ..datamodules.records import Split
 from ..metrics import confusion, nearest, precision_recall
 from ..support.files import replacing
 from ..support.progress import notice
@@ -32,7 +33,7 @@ class Media(Callback):
         self._last_drawn = time.perf_counter()
         self._seconds_to_draw = 1.0
 
-    def draw(self, trainer: Trainer, module: Any, split: str) -> dict[str, Image]:
+    def draw(self, trainer: Trainer, module: Any, split: Split) -> dict[str, Image]:
         raise NotImplementedError
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
@@ -43,7 +44,7 @@ class Media(Callback):
     def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._publish(trainer, module, "test")
 
-    def _publish(self, trainer: Trainer, module: LightningModule, split: str) -> None:
+    def _publish(self, trainer: Trainer, module: LightningModule, split: Split) -> None:
         if not trainer.is_global_zero:
             return
         start = time.perf_counter()
@@ -65,7 +66,7 @@ class ReconstructionMedia(Media):
     """Input, truth and prediction of a few shapes, with their contours."""
 
     @torch.no_grad()
-    def draw(self, trainer: Trainer, module: Any, split: str) -> dict[str, Image]:
+    def draw(self, trainer: Trainer, module: Any, split: Split) -> dict[str, Image]:
         shapes = data_of(trainer).shapes(split)
         indices = _spread(len(shapes))
         batch = _fetch(trainer, split, indices, module.needs(training=False))
@@ -95,7 +96,7 @@ class ReconstructionMedia(Media):
 class RetrievalMedia(Media):
     """Queries with their nearest shapes, the precision-recall curve and the confusion matrix."""
 
-    def draw(self, trainer: Trainer, module: Any, split: str) -> dict[str, Image]:
+    def draw(self, trainer: Trainer, module: Any, split: Split) -> dict[str, Image]:
         outputs, classes = module.outputs, module.spec.classes
         descriptors, labels = outputs["descriptor"], outputs["label"]
         queries = _spread(len(labels))
@@ -131,7 +132,7 @@ def _spread(count: int) -> list[int]:
     return [(2 * place + 1) * count // (2 * shown) for place in range(shown)]
 
 
-def _fetch(trainer: Trainer, split: str, indices: list[int], needs: Needs) -> Batch:
+def _fetch(trainer: Trainer, split: Split, indices: list[int], needs: Needs) -> Batch:
     data = data_of(trainer)
     return preprocess(
         trainer.strategy.batch_to_device(data.fetch(split, indices, needs)), data.spec

@@ -7,6 +7,7 @@ import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from ..datamodules.records import Split
 from ..geometry import write_binvox
 from ..metrics import Gathered
 from ..support.files import replacing
@@ -14,7 +15,7 @@ from .media import THRESHOLD
 from .task import data_of
 
 
-def _split(trainer: Trainer, dataloader_idx: int) -> str:
+def _split(trainer: Trainer, dataloader_idx: int) -> Split:
     return data_of(trainer).predicted_splits[dataloader_idx]
 
 

@@ -52,7 +52,7 @@ class TrainingLog(Callback):
             latest = dict(zip(values, means.tolist(), strict=True))
             share = len(self._steps) / (batch_idx + 1)
             for name, value in latest.items():
-                self.means[name] = (1 - share) * self.means.get(name, value) + share * value
+                self.means[name] = (1 - share) * self.means.get(name, 0.0) + share * value
             self._report(trainer, module, latest)
 
     def _report(self, trainer: Trainer, module: LightningModule, latest: dict[str, float]) -> None:

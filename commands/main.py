@@ -1,7 +1,9 @@
 """The `lightning` program. It picks the command before importing anything slow."""
 
+import gc
 import sys
 from importlib import import_module
+from types import ModuleType
 
 from ..support.errors import InputError, unknown_choice
 
@@ -34,16 +36,25 @@ def usage() -> str:
     return "\n".join(["usage: lightning COMMAND [--help]", "", *lines, "", closing])
 
 
+def _load(name: str) -> ModuleType:
+    """Imports a sibling without the garbage collector, which would scan torch again and again."""
+    gc.disable()
+    try:
+        return import_module(f".{name}", __package__)
+    finally:
+        gc.enable()
+
+
 def run(arguments: list[str]) -> None:
     """Does what `lightning ARGUMENTS` does, raising InputError where that prints a message."""
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help"):
         print(usage())
     elif name in TRAINER_COMMANDS:
-        import_module(".train", __package__).train(name, rest)
+        _load("train").train(name, rest)
     elif name in FUNCTION_COMMANDS:
-        command = getattr(import_module(f".{name}", __package__), name)
-        import_module(".parsing", __package__).call(command, rest)
+        command = getattr(_load(name), name)
+        _load("parsing").call(command, rest)
     else:
         raise unknown_choice("command", name, COMMANDS)
 
@@ -55,3 +66,5 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    # Spares the interpreter a last scan of everything as it exits.
+    gc.freeze()

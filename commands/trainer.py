@@ -31,7 +31,7 @@ class RunFolder(Callback):
         self._recorded = False
 
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        trainer._default_root_dir = trainer.strategy.broadcast(trainer.default_root_dir)
+        trainer._default_root_dir = trainer.strategy.broadcast(trainer.default_root_dir)  # type: ignore[attr-defined]
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._record(trainer)
@@ -45,7 +45,11 @@ class RunFolder(Callback):
     def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._record(trainer)
 
-    on_test_start = on_predict_start = on_validation_start
+    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._record(trainer)
+
+    def on_predict_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._record(trainer)
 
     def on_exception(self, trainer: Trainer, module: LightningModule, error: BaseException) -> None:
         last = callbacks.Checkpoints.path(trainer, "last")
@@ -86,7 +90,9 @@ def make_trainer(cli: ShapeCLI, folder: Path, fitting: bool) -> Trainer:
         "callbacks": added + own,
         "logger": [metrics, *_loggers(cli, folder, fitting)],
         "default_root_dir": folder,
-        "precision": given.precision or best_precision(given.accelerator),
+        "precision": (given.precision or best_precision(given.accelerator))
+        if fitting
+        else "32-true",
         # The stages end the fit.
         "max_epochs": -1 if given.max_epochs is None else given.max_epochs,
     }

@@ -24,7 +24,7 @@ def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
     """
     out = Path(out)
     if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise InputError("Exporting needs onnx and onnxscript: pip install 'shapelight[export]'")
+        raise InputError("Exporting needs onnx and onnxscript: pip install onnx onnxscript")
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"{out} is not a name for an ONNX file. Give --out FILE.onnx.")
     saved = read_checkpoint(ckpt_path)

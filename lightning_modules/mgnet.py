@@ -40,6 +40,8 @@ class MGNet(StagedModule):
     Args:
         backbone: The image encoder's network: a timm model, or `alexnet`.
         pretrained: Whether it starts from its published weights, or the file that holds them.
+        feature_map: Makes the image's code from this whole feature map of the backbone (-1 is the
+            last), and not from pooled features as the paper does.
         residual: Whether the voxel encoder has residual units with squeeze-excitation.
         encoder_width: The channels of the voxel encoder's first level.
         decoder_width: The channels of the decoder's last level.
@@ -65,6 +67,7 @@ class MGNet(StagedModule):
         self,
         backbone: str = "legacy_seresnet101.in1k",
         pretrained: bool | str = True,
+        feature_map: int | None = None,
         residual: bool = True,
         encoder_width: int = 32,
         decoder_width: int = 32,
@@ -96,7 +99,8 @@ class MGNet(StagedModule):
             spec.resolution, settings.encoder_width, settings.residual, settings.code_size
         )
         self.decoder = VoxelDecoder(spec.resolution, settings.decoder_width, settings.code_size)
-        backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
+        channels = 3 if spec.colour else 1
+        backbone = Backbone(settings.backbone, channels, spec.image_size, settings.feature_map)
         self.image_encoder = ImageEncoder(backbone, settings.code_size)
         self.contours = Contours(spec.resolution)
 

@@ -14,6 +14,7 @@ from ..callbacks import Stages, TrainingLog
 from ..callbacks.schedule import Schedule, Stage
 from ..callbacks.task import data_of
 from ..datamodules.batch import Batch, DataSpec, Needs
+from ..datamodules.records import Split
 from ..models import Backbone
 from ..models.backbone import check_backbone
 from ..support.errors import InputError, unknown_choice
@@ -109,7 +110,7 @@ class StagedModule(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """One optimizer for all stages. It passes over frozen parts, whose gradients stay None."""
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [each for each in self.parameters() if each.ndim > 1]},
             # Biases, norms and LMPF's weights.
             {"params": [each for each in self.parameters() if each.ndim <= 1], "weight_decay": 0},
@@ -144,7 +145,7 @@ class StagedModule(LightningModule):
             with torch.compiler.set_stance("force_eager"):
                 yield
 
-    def pass_over(self, split: str, needs: Needs) -> Iterator[Batch]:
+    def pass_over(self, split: Split, needs: Needs) -> Iterator[Batch]:
         """This rank's share of a split, unaugmented and on the device."""
         data = data_of(self.trainer)
         for batch in data.loader(split, needs):

@@ -6,6 +6,7 @@ from typing import Any
 import timm
 import torch
 from timm.models import load_pretrained
+from timm.models.senet import SEModule
 from torch import Tensor, nn
 
 from ..support.errors import InputError, unknown_choice
@@ -24,6 +25,15 @@ def check_backbone(name: str) -> None:
         raise unknown_choice("backbone", name, [architecture, *tagged])
 
 
+class _ChannelsLastSE(SEModule):
+    """SE-ResNet's attention. timm's mean hands back gradients in the other memory layout, and
+    adding those up takes an eighth of a step."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        means = features.permute(0, 2, 3, 1).mean((1, 2))[:, :, None, None]
+        return features * self.sigmoid(self.fc2(self.relu(self.fc1(means))))
+
+
 class Backbone(nn.Module):
     """Images [N, C, S, S] in [0, 1] to features [N, width], normalised as the weights expect.
 
@@ -31,19 +41,29 @@ class Backbone(nn.Module):
         name: A timm model, `lmpf_cnn` or `alexnet`. It starts at random until `load_pretrained`.
         channels: C, 1 or 3.
         image_size: S.
+        feature_map: Ends a timm model at this one of its feature maps (-1 is the last), and gives
+            all of that map in place of the pooled features.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, channels: int, image_size: int) -> None:
+    def __init__(
+        self, name: str, channels: int, image_size: int, feature_map: int | None = None
+    ) -> None:
         super().__init__()
         check_backbone(name)
         if image_size < SMALLEST_IMAGE:
             raise InputError(f"data.image_size is {image_size}; use {SMALLEST_IMAGE} or more.")
         self.name, self.channels, self.image_size = name, channels, image_size
+        self.feature_map = feature_map
         self.net = self._create()
+        if feature_map is not None and name in CLASSIC_CNNS:
+            raise InputError(f"feature_map needs a timm backbone, which {name} is not.")
         self.net.to(memory_format=torch.channels_last)
+        for layer in self.net.modules():
+            if type(layer) is SEModule:
+                layer.__class__ = _ChannelsLastSE
         for statistic in ("mean", "std"):
             values = torch.tensor(self.net.pretrained_cfg[statistic]).view(-1, 1, 1)
             self.register_buffer(statistic, values if channels == 3 else values.mean(0, True))
@@ -57,7 +77,8 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         normalised = (images - self.mean) / self.std
         # `to`, unlike `contiguous`, also restrides images of one channel.
-        return self.net(normalised.to(memory_format=torch.channels_last))
+        features = self.net(normalised.to(memory_format=torch.channels_last))
+        return features if self.feature_map is None else features[0].movedim(1, -1).flatten(1)
 
     def load_pretrained(self, file: Path | None = None) -> None:
         """Loads the published weights, or those in `file`."""
@@ -77,7 +98,14 @@ class Backbone(nn.Module):
             return CLASSIC_CNNS[self.name](self.channels)
         if timm.get_pretrained_cfg_value(self.name, "fixed_input_size"):
             options["img_size"] = self.image_size
-        return timm.create_model(self.name, in_chans=self.channels, num_classes=0, **options)
+        if self.feature_map is None:
+            return timm.create_model(self.name, in_chans=self.channels, num_classes=0, **options)
+        options |= {"features_only": True, "out_indices": [self.feature_map]}
+        try:
+            return timm.create_model(self.name, in_chans=self.channels, **options)
+        except (IndexError, AssertionError) as error:
+            message = f"{self.name} has no feature map {self.feature_map}. Try -1 or -2."
+            raise InputError(message) from error
 
     def _create_pretrained(self, file: Path | None) -> nn.Module:
         source = {"file": str(file)} if file else {}

@@ -9,7 +9,7 @@ HIDDEN_WIDTH = 1024
 
 
 class ImageEncoder(nn.Module):
-    """Images [B, C, S, S] to codes [B, code_size]: pooled features and two linear layers."""
+    """Images [B, C, S, S] to codes [B, code_size]: a backbone and two linear layers."""
 
     def __init__(self, backbone: Backbone, code_size: int = 128) -> None:
         super().__init__()

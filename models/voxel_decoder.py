@@ -52,7 +52,7 @@ class VoxelDecoder(nn.Module):
                 nn.ReLU(inplace=True),
             ]
         self.levels = nn.Sequential(*layers, LastDeconvolution(width))
-        self.levels.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.levels.to(memory_format=torch.channels_last_3d)
 
     def forward(self, codes: Tensor) -> Tensor:
         seed = self.seed(codes).unflatten(1, self.seed_shape).permute(0, 4, 1, 2, 3)

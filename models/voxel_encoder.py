@@ -18,7 +18,8 @@ class SqueezeExcitation(nn.Module):
         self.fc1, self.fc2 = nn.Linear(channels, hidden), nn.Linear(hidden, channels)
 
     def forward(self, features: Tensor) -> Tensor:
-        maxima = features.flatten(2).max(2).values
+        # Taken channels last, so that the gradient comes back in the features' own layout.
+        maxima = features.permute(0, 2, 3, 4, 1).flatten(1, 3).max(1).values
         weights = self.fc2(self.fc1(maxima).relu()).sigmoid()
         return features * weights[:, :, None, None, None]
 
@@ -63,7 +64,7 @@ class VoxelEncoder(nn.Module):
             layers += [ResidualUnit(channels)] if residual else []
             layers.append(nn.MaxPool3d(2))
         self.levels = nn.Sequential(*layers)
-        self.levels.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.levels.to(memory_format=torch.channels_last_3d)
         # No fourth convolution: on a CPU, oneDNN's bf16 weight gradient is wrong for 2 x 2 x 2.
         self.head = nn.Sequential(
             nn.Linear(4 * width * (resolution // 16) ** 3, HIDDEN_WIDTH),

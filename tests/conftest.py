@@ -1,6 +1,6 @@
 import os
 
-# Before torch is imported: tests run side by side, and idle threads would spin on each other's core.
+# Before torch is imported: tests run side by side, and idle threads spin on each other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest

@@ -33,7 +33,7 @@ def test_the_wheel_holds_every_source_file_and_config(tmp_path):
 
 def test_help_and_geometry_import_no_torch():
     program = (
-        "import sys, shapelight.commands.main, shapelight.commands.render, shapelight.commands.report;"
+        "import sys; from shapelight.commands import main, render, report;"
         "print(*{'torch', 'lightning', 'open3d'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

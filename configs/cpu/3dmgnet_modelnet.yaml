@@ -1,26 +1,27 @@
-# Reconstruction from views of ModelNet meshes, on two cores. Strong colour changes suit it to photos.
+# Reconstruction from views of ModelNet meshes, on two cores. Strong changes of tone suit it to
+# photos, and the overlap loss keeps thin parts such as legs.
 method: 3DMGNet
 model:
   class_path: MGNet
   init_args:
     backbone: resnet18.a1_in1k
-    encoder_width: 16
-    decoder_width: 16
+    feature_map: -2
+    encoder_width: 8
     optimizer: adamw
-    weight_decay: 0.01
+    weight_decay: 0.05
     stages:
       autoencoder:
-        epochs: 10
+        epochs: 15
         lr: 3.0e-3
         schedule: cosine
         train: [voxel_encoder, decoder]
-        losses: {reconstruction: 0.9, contour: 0.8}
+        losses: {reconstruction: 0.9, contour: 0.8, overlap: 50000}
       image: {epochs: 10, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
       joint:
-        epochs: 16
+        epochs: 50
         lr: 1.0e-3
         schedule: cosine
-        losses: {code: 1, reconstruction: 0.9, contour: 0.8}
+        losses: {code: 1, reconstruction: 0.9, contour: 0.8, overlap: 50000}
 data:
   class_path: ModelNet
   init_args:
@@ -28,5 +29,5 @@ data:
     rig: random24
     image_size: 64
     view_size: 96
-    batch_size: 16
-    augment: {mirror: x, colour: 0.7, roll: 5}
+    batch_size: 24
+    augment: {mirror: x, crop: 0.15, colour: 0.9, roll: 5}

@@ -1,26 +1,26 @@
-# A ShapeNet folder that has grids but no renderings, on two cores. The images are views of the grids.
+# A ShapeNet folder with grids but no renderings, on two cores. The images are views of the grids.
 method: 3DMGNet
 model:
   class_path: MGNet
   init_args:
     backbone: resnet18.a1_in1k
-    encoder_width: 16
-    decoder_width: 16
+    feature_map: -2
+    encoder_width: 8
     optimizer: adamw
     weight_decay: 0.01
     stages:
       autoencoder:
-        epochs: 4
+        epochs: 5
         lr: 3.0e-3
         schedule: cosine
         train: [voxel_encoder, decoder]
-        losses: {reconstruction: 0.9, contour: 0.8}
+        losses: {reconstruction: 0.9, contour: 0.8, overlap: 10000}
       image: {epochs: 4, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
       joint:
-        epochs: 5
-        lr: 1.0e-3
+        epochs: 20
+        lr: 1.5e-3
         schedule: cosine
-        losses: {code: 1, reconstruction: 0.9, contour: 0.8}
+        losses: {code: 1, reconstruction: 0.9, contour: 0.8, overlap: 20000}
 data:
   class_path: ShapeNet
   init_args:
@@ -29,4 +29,4 @@ data:
     image_size: 64
     view_size: 96
     batch_size: 32
-    augment: {mirror: z}
+    augment: {mirror: z, crop: 0.03, background: 0, colour: 0.05}

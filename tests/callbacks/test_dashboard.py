@@ -3,12 +3,17 @@
 import json
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
-from runs import LIGHTNING, checkpoint, fit, fit_arguments, results
+import wandb
+import yaml
+from runs import LIGHTNING, checkpoint, fit, fit_arguments, flags, results
 from wandb.proto.wandb_internal_pb2 import Record
 
 from shapelight.callbacks import drawing
+from shapelight.callbacks.dashboard import settle_wandb_mode
+from shapelight.commands.cli import ShapeCLI
 
 BLOCK, HEADER = 32768, 7
 WHOLE, LAST = 1, 4
@@ -110,3 +115,28 @@ def test_other_loggers_work_and_a_failed_drawing_ends_nothing(tmp_path, monkeypa
     assert "test/map" in results(folder)
     assert "shapes/w1" in next(tmp_path.glob("own/**/metrics.csv")).read_text()
     assert not (folder / "wandb").exists()
+
+
+def test_the_sweeps_parameters_are_options_of_fit():
+    sweep = yaml.safe_load((Path(__file__).parents[2] / "sweeps/mvcnn.yaml").read_text())
+    chosen = {
+        key: each.get("max") or each["values"][-1] for key, each in sweep["parameters"].items()
+    }
+    model = ShapeCLI("fit", [*sweep["command"][2:-1], *flags(chosen)]).model
+    assert (model.hparams.pooling, model.schedule.stages["shapes"].lr) == ("mean", 4e-3)
+    assert sweep["metric"]["name"] == f"best/{model.monitor}"
+
+
+@pytest.mark.parametrize(
+    ("given", "key", "mode"),
+    [(None, True, "online"), ("offline", True, "offline"), ("online", False, "offline")],
+)
+def test_the_mode_follows_the_login_and_wandb_mode(given, key, mode, monkeypatch):
+    if given:
+        monkeypatch.setenv("WANDB_MODE", given)
+    if key:
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    try:
+        assert settle_wandb_mode() == mode
+    finally:
+        wandb.teardown()

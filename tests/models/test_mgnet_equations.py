@@ -1,4 +1,4 @@
-"""Equations 3 to 7 of the 3DMGNet paper. Eq. 8 is tested with the module, eq. 9 with the metrics."""
+"""Equations 3 to 7 of the 3DMGNet paper. Eq. 8 is with the stages, eq. 9 with the metrics."""
 
 import math
 
@@ -12,6 +12,7 @@ from shapelight.models import (
     VoxelEncoder,
     code_loss,
     contour_loss,
+    overlap_loss,
     reconstruction_loss,
 )
 from shapelight.models.voxel_decoder import LastDeconvolution
@@ -128,3 +129,9 @@ def test_bf16_gradients_point_where_float32_ones_do(resolution):
     for exact, *rough in zip(*gradients, strict=True):
         for each in rough:
             assert (each - exact).norm() < exact.norm()
+
+
+def test_overlap_loss_is_one_minus_the_mean_soft_iou():
+    probabilities = torch.tensor([[0.5, 0.5], [1.0, 0.0]]).view(2, 2, 1, 1)
+    grids = torch.tensor([[1.0, 0.0], [1.0, 0.0]]).view(2, 2, 1, 1)
+    assert overlap_loss(probabilities, grids).item() == pytest.approx((1 - 0.5 / 1.5) / 2)
