@@ -87,6 +87,10 @@ class Schedule:
             raise InputError("No stage has any epochs left to train. Add one to model.stages.")
         return next((span for span in running if epoch in span.epochs), running[-1])
 
+    def names(self, epochs: int) -> list[str]:
+        """The stage of each of the first so many epochs."""
+        return [self.at(epoch).name for epoch in range(epochs)]
+
     def finished(self, epochs: int) -> list[str]:
         """The stages that are complete after so many epochs."""
         return [

@@ -4,12 +4,16 @@ import itertools
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 from ..lightning_modules.checkpoint import read_checkpoint
 from ..support.errors import InputError
 from ..support.progress import notice
 
 RUNS = Path("runs")
+# A run may change these when it resumes, and still be the same run.
+FREE_DATA_KEYS = ("root", "split_file", "batch_size", "skip_bad")
+RUN_FILES = ("checkpoints", "config.yaml", "metrics.csv", "results.json", "predictions")
 RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
 
 
@@ -18,27 +22,39 @@ def is_first_process() -> bool:
     return all(os.environ.get(name, "0") == "0" for name in RANK_VARIABLES)
 
 
-def choose_folder(command: str, name: str, given: Path | None, checkpoint: Path | None) -> Path:
+def choose_folder(
+    command: str, name: str, given: Path | None, checkpoint: Path | None, data: dict[str, Any]
+) -> Path:
     """Creates the folder: the run's own to resume it, else one that holds no earlier run."""
     home = _run_of(checkpoint) if checkpoint else None
-    in_place = command == "fit" and home and (given is None or given.resolve() == home.resolve())
-    if in_place and home and checkpoint:
-        last = home / "checkpoints" / "last.ckpt"
-        if not last.exists() or read_checkpoint(last).epochs <= read_checkpoint(checkpoint).epochs:
+    if command == "fit" and home and checkpoint and (given or home).resolve() == home.resolve():
+        if not (reason := _reason_to_branch(home, checkpoint, data)):
             return home
-        notice(f"{home} has trained past {checkpoint.name}, so this run gets a folder of its own.")
+        notice(f"{home} {reason}, so this run gets a folder of its own.")
         given = None
     if given is None:
         stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
         if command == "fit":
             return _create_new(RUNS / name, stamp)
         return _create_new(home or RUNS / name, f"{command}_{stamp}")
-    if any((given / kept).exists() for kept in ("checkpoints", "results.json", "predictions")):
+    if any((given / kept).exists() for kept in RUN_FILES):
         last = given / "checkpoints" / "last.ckpt"
         resuming = f", or go on with it: --ckpt_path {last}" * (command == "fit" and last.exists())
-        raise InputError(f"{given} already holds a run. Choose another --run_dir{resuming}")
+        raise InputError(
+            f"{given} already holds a run or a config.yaml. Choose another --run_dir{resuming}"
+        )
     given.mkdir(parents=True, exist_ok=True)
     return given
+
+
+def _reason_to_branch(home: Path, checkpoint: Path, data: dict[str, Any]) -> str | None:
+    saved, last = read_checkpoint(checkpoint), home / "checkpoints" / "last.ckpt"
+    if last.exists() and read_checkpoint(last).epochs > saved.epochs:
+        return f"has trained past {checkpoint.name}"
+    for key, value in saved.run.get("data", {}).items():
+        if key not in FREE_DATA_KEYS and data.get(key) != value:
+            return f"has another data.{key}"
+    return None
 
 
 def _run_of(checkpoint: Path) -> Path | None:

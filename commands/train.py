@@ -55,12 +55,18 @@ def train(command: str, arguments: list[str]) -> None:
     with _run_folder(command, cli) as folder:
         try:
             trainer = make_trainer(cli, folder, fitting=command == "fit")
-        except (MisconfigurationException, ValueError) as error:
+        except (MisconfigurationException, TypeError, ValueError) as error:
             raise InputError(f"trainer: {error}") from error
         try:
             _fit(cli, trainer) if command == "fit" else _evaluate(command, cli, trainer)
         except MisconfigurationException as error:
             raise InputError(str(error)) from error
+        except ValueError as error:
+            if "more than 1 value per channel" not in str(error):
+                raise
+            raise InputError(
+                "BatchNorm cannot train on one image. Raise data.batch_size."
+            ) from error
         if trainer.is_global_zero:
             if run := wandb_run(trainer):
                 run.finish()
@@ -75,13 +81,14 @@ def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
         "data_class": type(data).__name__,
         "data": data_settings(data),
     }
-    if (trainer.max_epochs or 0) > model.schedule.epochs and not model.hparams.start_from:
-        model.lengthen(trainer.max_epochs or 0)
+    model.least_epochs = trainer.max_epochs or 0
     trainer.fit(model, datamodule=data, ckpt_path=cli.path("ckpt_path"), weights_only=True)
 
     best = Checkpoints.path(trainer, "best")
     has_best = trainer.strategy.broadcast(best.exists())
-    if has_best or model.usable:
+    if not data.shapes("test"):
+        notice("The data has no test shapes, so there is no test.")
+    elif has_best or model.usable:
         checkpoint = best if has_best else None
         trainer.test(model, datamodule=data, ckpt_path=checkpoint, verbose=False, weights_only=True)
     elif trainer.is_global_zero:
@@ -108,7 +115,9 @@ def _run_folder(command: str, cli: ShapeCLI) -> Iterator[Path]:
         yield RUNS
         return
     name = cli.config.name or type(cli.model).__name__
-    folder = choose_folder(command, name, cli.path("run_dir"), cli.path("ckpt_path"))
+    folder = choose_folder(
+        command, name, cli.path("run_dir"), cli.path("ckpt_path"), data_settings(cli.datamodule)
+    )
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:

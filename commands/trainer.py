@@ -13,6 +13,7 @@ from lightning.pytorch.loggers import Logger
 
 from .. import callbacks
 from ..callbacks.dashboard import settle_wandb_mode, wandb_logger
+from ..callbacks.task import as_task
 from ..lightning_modules import MGNet
 from ..support.errors import InputError
 from ..support.files import replacing
@@ -34,9 +35,10 @@ class RunFolder(Callback):
         trainer._default_root_dir = trainer.strategy.broadcast(trainer.default_root_dir)  # type: ignore[attr-defined]
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._record(trainer)
+        training = trainer.current_epoch < as_task(module).schedule.epochs
+        self._record(trainer, training)
         self.metrics.keep_epochs(trainer.current_epoch)
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and training:
             # A run that goes on is no longer finished.
             Path(trainer.default_root_dir, "results.json").unlink(missing_ok=True)
         # Lightning's own handler starts a collective in mid-step, and then exits with status 0.
@@ -58,12 +60,15 @@ class RunFolder(Callback):
             command = ["lightning", "fit", "--config", str(config), "--ckpt_path", str(last)]
             notice(f"To go on from the last finished epoch:\n  {shlex.join(command)}")
 
-    def _record(self, trainer: Trainer) -> None:
+    def _record(self, trainer: Trainer, training: bool = False) -> None:
         if trainer.is_global_zero and not self._recorded:
             devices = f"{trainer.world_size} x {trainer.strategy.root_device.type}"
             notice(f"Running on {devices} in {trainer.precision}, into {trainer.default_root_dir}")
-            with replacing(Path(trainer.default_root_dir, "config.yaml")) as partial:
-                partial.write_text(yaml.safe_dump(self.settings, sort_keys=False))
+            config = Path(trainer.default_root_dir, "config.yaml")
+            # Resuming a finished run trains nothing, so the config that did train stays.
+            if training or not config.exists():
+                with replacing(config) as partial:
+                    partial.write_text(yaml.safe_dump(self.settings, sort_keys=False))
             for logger in trainer.loggers:
                 logger.log_hyperparams(self.settings)
         self._recorded = True

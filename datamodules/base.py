@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +150,12 @@ class ShapeData(LightningDataModule):
     def skipped(self) -> list[str]:
         """For each shape left out, its bad files and what is wrong with them."""
         return list(self._failures().values())
+
+    def fingerprints(self, split: Split) -> torch.Tensor:
+        """[N] int64, a number for each of a split's shapes that follows from its id and content."""
+        keys = (ascii(shape.id).encode() + self._digest(shape) for shape in self.shapes(split))
+        numbers = [int.from_bytes(blake2b(key, digest_size=7).digest()) for key in keys]
+        return torch.tensor(numbers, dtype=torch.int64)
 
     def describe(self) -> dict[str, Any]:
         """Which shapes are where, as plain data."""
@@ -295,10 +302,11 @@ class ShapeData(LightningDataModule):
         if needs is None:
             self.prepare(self._all_needs())
         dataset = self._dataset(split)
-        if not dataset.ids and split != "val":
+        optional = split == "val" and not (self.trainer and self.trainer.state.fn == "validate")
+        if not dataset.ids and not optional:
             raise InputError(
                 f"{self.collection.root}: has no {split} shapes. Add some, or check classes, "
-                "test_fraction and the folder's layout."
+                "the fractions and the folder's layout."
             )
         trainer = self.trainer
         sampler = RequestSampler(

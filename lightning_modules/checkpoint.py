@@ -27,6 +27,7 @@ class Saved:
         finished: The stages that it has completed.
         cuts: As in `Schedule`.
         epochs: The epochs that it has completed.
+        learned_from: The fingerprints of the shapes that it has trained on.
         run: The rest of the config, where the command line wrote the checkpoint.
         weights: The state dict.
     """
@@ -38,6 +39,7 @@ class Saved:
     finished: list[str]
     cuts: dict[str, int]
     epochs: int
+    learned_from: Tensor
     run: dict[str, Any]
     weights: dict[str, Tensor]
 

@@ -21,7 +21,8 @@ from ..models import (
     reconstruction_loss,
 )
 from ..support.errors import InputError
-from .staged import OptimizerName, StagedModule
+from .optimizer import OptimizerName
+from .staged import StagedModule
 
 PAPER_LOSSES = {"code": 1.0, "reconstruction": 0.9, "contour": 0.8}
 PAPER_STAGES = {

@@ -11,7 +11,9 @@ from ..metrics import ClassAccuracy, Gathered, ShapeRetrieval
 from ..models import LMPF, Backbone, MultiViewEncoder
 from ..models.svm import LinearSVM, fit_svm
 from ..models.view_pooling import POOLINGS, PoolingName
-from .staged import OptimizerName, StagedModule
+from ..support.errors import InputError
+from .optimizer import OptimizerName
+from .staged import StagedModule
 
 DEFAULT_STAGES = {"shapes": Stage(30, 1e-3)}
 
@@ -49,7 +51,6 @@ class MVCNN(StagedModule):
     }
     LOSSES: ClassVar = {"classification": 1.0}
     FIXED_BY_DATA = ("colour", "classes")
-    all_needs = Needs()
     monitor = "val/map"
 
     outputs: dict[str, Tensor]
@@ -73,6 +74,13 @@ class MVCNN(StagedModule):
         super().__init__()
         self.save_hyperparameters(logger=False)
         self.plan(stages)
+        planned = self.schedule.stages
+        self.all_needs = Needs(max(stage.views or 0 for stage in planned.values()) or None)
+        for name, stage in planned.items():
+            if stage.train == ["pooling"] and pooling != "lmpf":
+                raise InputError(
+                    f"Stage '{name}' trains only {pooling} pooling, which has no weights."
+                )
 
     def build(self, spec: DataSpec) -> None:
         settings = self.hparams

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from lightning import Callback, LightningModule
+from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
 from ..callbacks import Stages, TrainingLog
@@ -19,8 +20,9 @@ from ..models import Backbone
 from ..models.backbone import check_backbone
 from ..support.errors import InputError, unknown_choice
 from .checkpoint import ENTRY, FORMAT_VERSION, Saved, check_weights, read_checkpoint
+from .continuing import check_resumable, check_unseen, complete_saved_epoch
+from .optimizer import group_settings, make_optimizer
 
-OptimizerName = Literal["sgd", "adamw"]
 SHARES = ("momentum", "dropout", "label_smoothing")
 SIZES = ("encoder_width", "decoder_width", "code_size")
 
@@ -35,14 +37,16 @@ class StagedModule(LightningModule):
     PARTS: ClassVar[dict[str, str]]  # Each part's name, and its path in the module.
     LOSSES: ClassVar[dict[str, float]]  # Each loss, and its weight where a stage names none.
     FIXED_BY_DATA: ClassVar[tuple[str, ...]]  # The fields of DataSpec that the weights depend on.
-    all_needs: ClassVar[Needs]
 
+    all_needs: Needs
     spec: DataSpec
     hparams: Any
 
     def __init__(self) -> None:
         super().__init__()
         self.trained: set[str] = set()
+        self.learned_from = torch.empty(0, dtype=torch.int64)
+        self.least_epochs = 0  # The last stage stretches, if the stages together have fewer.
         self.results: dict[str, float] = {}
         self.run_settings: dict[str, Any] = {}
         self._has_starting_weights = False
@@ -73,6 +77,8 @@ class StagedModule(LightningModule):
                 raise InputError(f"model.{key} is {value}; use 0 or more, and below 1.")
             if (key in SIZES and value < 1) or (key == "weight_decay" and value < 0):
                 raise InputError(f"model.{key} is {value}; use a positive number.")
+        if not stages:
+            raise InputError("model.stages is empty. Give at least one stage.")
         planned = {}
         for name, given in stages.items():
             stage = Stage(**given) if isinstance(given, dict) else given
@@ -88,14 +94,6 @@ class StagedModule(LightningModule):
         self.schedule = Schedule(planned)
         self.hparams.stages = {name: asdict(stage) for name, stage in planned.items()}
 
-    def lengthen(self, epochs: int) -> None:
-        """Stretches the last stage, so that all stages together take so many epochs."""
-        last = self.schedule.at(epochs)
-        self.plan(
-            self.schedule.stages
-            | {last.name: replace(last.stage, epochs=epochs - last.epochs.start)}
-        )
-
     @property
     def parts(self) -> dict[str, nn.Module]:
         return {name: self.get_submodule(path) for name, path in self.PARTS.items()}
@@ -109,20 +107,12 @@ class StagedModule(LightningModule):
         return [kind() for kind in (Stages, TrainingLog) if kind not in present]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        """One optimizer for all stages. It passes over frozen parts, whose gradients stay None."""
-        groups: list[dict[str, Any]] = [
-            {"params": [each for each in self.parameters() if each.ndim > 1]},
-            # Biases, norms and LMPF's weights.
-            {"params": [each for each in self.parameters() if each.ndim <= 1], "weight_decay": 0},
-        ]
-        # Lightning cannot clip the gradients of a fused optimizer under mixed precision.
-        fused = self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val
-        momentum, decay = self.hparams.momentum, self.hparams.weight_decay
-        if self.hparams.optimizer == "sgd":
-            return torch.optim.SGD(groups, momentum=momentum, weight_decay=decay, fused=fused)
-        return torch.optim.AdamW(groups, betas=(momentum, 0.999), weight_decay=decay, fused=fused)
+        return make_optimizer(self)
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        if self.hparams.compile:
+            # Or a frozen part's output, which awaits no gradient, would count as a finished step.
+            torch.compiler.cudagraph_mark_step_begin()
         stage = self.stage
         self.trained.update(stage.train or ())
         losses = self.losses(batch, stage)
@@ -176,22 +166,33 @@ class StagedModule(LightningModule):
         else:
             self.build(spec)
         self.spec = spec
+        fused_norms = any(isinstance(layer, BatchNormAct2d) for layer in self.modules())
+        if fused_norms and getattr(self.trainer.strategy, "_layer_sync", None):
+            raise InputError(
+                f"sync_batchnorm would drop the activations inside {self.hparams.backbone}'s norm "
+                "layers. Turn it off, or choose another backbone."
+            )
 
     def on_fit_start(self) -> None:
+        if not self._has_starting_weights:
+            self._load_starting_weights()
+        data = data_of(self.trainer)
+        check_unseen(self.learned_from, data, ["val", "test"])
+        self.learned_from = torch.cat([self.learned_from, data.fingerprints("train")]).unique()
+        if self.least_epochs > self.schedule.epochs:
+            last = self.schedule.at(self.least_epochs)
+            last.stage.epochs = self.least_epochs - last.epochs.start
+            self.hparams.stages[last.name]["epochs"] = last.stage.epochs
         if self.hparams.compile:
             for network in self.networks():
                 network.compile(mode="reduce-overhead" if self.device.type == "cuda" else None)
-        if self._has_starting_weights:
-            return
-        if self.hparams.start_from:
-            self._take_over(read_checkpoint(self.hparams.start_from))
-        pretrained = self.hparams.pretrained
-        for name, part in self.parts.items():
-            for network in part.modules():
-                if pretrained and isinstance(network, Backbone) and name not in self.trained:
-                    file = None if pretrained is True else Path(pretrained).expanduser()
-                    network.load_pretrained(file)
-        self._has_starting_weights = True
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "validate":
+            check_unseen(self.learned_from, data_of(self.trainer), ["val"])
+
+    def on_test_start(self) -> None:
+        check_unseen(self.learned_from, data_of(self.trainer), ["test"])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         progress = checkpoint["loops"]["fit_loop"]
@@ -205,20 +206,20 @@ class StagedModule(LightningModule):
             "finished": self.schedule.finished(epochs),
             "cuts": dict(self.schedule.cuts),
             "epochs": epochs,
+            "learned_from": self.learned_from,
             "run": self.run_settings,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = Saved.of(checkpoint)
         self._restore(saved)
-        # Lightning counts an epoch as complete only after the hook that saves it, and on resuming
-        # starts the loader before it catches up: the first batches would be the old stage's.
-        progress = checkpoint["loops"]["fit_loop"]
-        if progress["epoch_progress"]["current"]["completed"] < saved.epochs:
-            for counts in progress["epoch_progress"].values():
-                counts["completed"] = counts["processed"]
-            batches = progress["epoch_loop.batch_progress"]
-            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+        if self.trainer.state.fn == "fit":
+            check_resumable(saved, self.schedule, self.hparams.optimizer)
+            complete_saved_epoch(checkpoint["loops"]["fit_loop"], saved.epochs)
+            # What the user has typed beats what the optimizer's state holds.
+            groups = checkpoint["optimizer_states"][0]["param_groups"]
+            for group, settings in zip(groups, group_settings(self), strict=True):
+                group.update(settings)
 
     @classmethod
     def unbuilt(cls, saved: Saved) -> Self:
@@ -250,6 +251,18 @@ class StagedModule(LightningModule):
         self._check_spec(saved.spec, self.spec)
         check_weights(self, saved.weights)
         self.trained, self.schedule.cuts = set(saved.trained), dict(saved.cuts)
+        self.learned_from = saved.learned_from.clone()
+        self._has_starting_weights = True
+
+    def _load_starting_weights(self) -> None:
+        if self.hparams.start_from:
+            self._take_over(read_checkpoint(self.hparams.start_from))
+        pretrained = self.hparams.pretrained
+        for name, part in self.parts.items():
+            for network in part.modules():
+                if pretrained and isinstance(network, Backbone) and name not in self.trained:
+                    file = None if pretrained is True else Path(pretrained).expanduser()
+                    network.load_pretrained(file)
         self._has_starting_weights = True
 
     def _take_over(self, saved: Saved) -> None:
@@ -264,7 +277,7 @@ class StagedModule(LightningModule):
             }
             check_weights(self.parts[name], weights)
             self.parts[name].load_state_dict(weights)
-        self.trained = set(saved.trained)
+        self.trained, self.learned_from = set(saved.trained), saved.learned_from.clone()
         self.schedule.cuts = dict.fromkeys(saved.finished, 0)
 
     @classmethod

@@ -2,10 +2,21 @@
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 from torchvision.models import AlexNet, AlexNet_Weights
 
 DESCRIPTOR_WIDTH = 4096
+
+
+class SixBySix(nn.AdaptiveAvgPool2d):
+    """Lets the linear layers take any image size. At 224 pixels it steps aside, as its gradient
+    has no deterministic form on a GPU."""
+
+    def __init__(self) -> None:
+        super().__init__(6)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features if features.shape[-1] == 6 else super().forward(features)
 
 
 class PaperCNN(nn.Sequential):
@@ -19,7 +30,7 @@ class PaperCNN(nn.Sequential):
                 conv3=_convolution(256, 512),
                 conv4=_convolution(512, 512),
                 conv5=_convolution(512, 512, pool=True),
-                flatten=nn.Sequential(nn.AdaptiveAvgPool2d(6), nn.Flatten()),
+                flatten=nn.Sequential(SixBySix(), nn.Flatten()),
                 fc6=nn.Sequential(nn.Linear(512 * 6 * 6, DESCRIPTOR_WIDTH), nn.ReLU()),
                 fc7=nn.Sequential(
                     nn.Dropout(), nn.Linear(DESCRIPTOR_WIDTH, DESCRIPTOR_WIDTH), nn.ReLU()
@@ -49,6 +60,7 @@ class HeadlessAlexNet(AlexNet):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.features[0] = nn.Conv2d(channels, 64, kernel_size=11, stride=4, padding=2)
+        self.avgpool = SixBySix()
         self.classifier[6] = nn.Identity()
         self.feature_info = [{"module": f"features.{layer}"} for layer in (2, 5, 7, 9, 12)]
         weights = AlexNet_Weights.IMAGENET1K_V1

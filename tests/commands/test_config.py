@@ -71,6 +71,10 @@ def test_a_stage_is_changed_added_or_replaced_by_name(tmp_path):
         (["--trainer.device", "2"], "Did you mean 'devices'"),
         (["--trainer.accelerator", "abacus"], "abacus"),
         (["--trainer.precision", "bf16-true"], "bf16-mixed"),
+        (["--trainer.devices", "two"], "trainer"),
+        (["--model.stages", "{}"], "at least one stage"),
+        (["--model.stages.shapes.views", "7"], "asks for 7 views"),
+        (["--model.pooling=max", "--model.stages.shapes.train=[pooling]"], "no weights"),
         (["--run_dir"], "needs a value"),
     ],
 )

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -152,3 +153,37 @@ def test_a_run_that_diverges_stops_and_spares_its_checkpoint(spoilt, tmp_path, m
         fit("3dmgnet", tmp_path)
     assert torch.load(checkpoint(tmp_path, "last"), weights_only=True)["epoch"] == 2
     assert all(value.isfinite().all() for value in weights(tmp_path).values())
+
+
+def test_resuming_takes_the_typed_optimizer_settings(tmp_path):
+    fit("mvcnn", tmp_path, {"trainer.max_epochs": 1})
+    typed = "--model.weight_decay=0.5", "--model.momentum=0.1"
+    lightning("fit", "--ckpt_path", checkpoint(tmp_path, "last"), *typed)
+    saved = torch.load(checkpoint(tmp_path, "last"), weights_only=True)
+    groups = saved["optimizer_states"][0]["param_groups"]
+    assert [(g["weight_decay"], g["betas"][0]) for g in groups] == [(0.5, 0.1), (0, 0.1)]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--model.optimizer=sgd", "start_from"),
+        ("--model.stages={finetune: {epochs: 9, lr: 1e-4}}", "start_from"),
+        ("--model.stages.single.epochs=1", "start_from"),
+        ("--data.split_seed=1", "has trained on"),
+        ("--data.augment.crop=0.3", None),
+        ("--model.stages.shapes.lr=0.5", None),
+    ],
+)
+def test_resuming_with_other_settings_leaves_a_finished_run(option, message, mvcnn_run, tmp_path):
+    folder = shutil.copytree(mvcnn_run, tmp_path / "run")
+    with pytest.raises(InputError, match=message) if message else nullcontext():
+        lightning("fit", "--ckpt_path", checkpoint(folder, "last"), option)
+    for name in ("config.yaml", "split.json", "results.json", "checkpoints/best.ckpt"):
+        assert (folder / name).read_bytes() == (mvcnn_run / name).read_bytes()
+
+
+def test_a_users_config_in_the_run_folder_is_not_overwritten(tmp_path):
+    (tmp_path / "config.yaml").write_text("# Mine")
+    with pytest.raises(InputError, match="already holds"):
+        fit("mvcnn", tmp_path)

@@ -96,6 +96,7 @@ def test_bad_files_stop_a_run_unless_skipped_and_counted(tmp_path, capsys):
 )
 def test_a_gpu_fit_learns_and_its_checkpoint_tests_on_a_cpu(task, precision, compiled, tmp_path):
     options = {"trainer.accelerator": "cuda", "trainer.precision": precision}
+    options |= {"model.optimizer": "sgd"} if task == "mvcnn" else {}
     options |= {"model.compile": compiled, "trainer.max_epochs": 20}
     folder = fit(task, tmp_path / "gpu", options)
     first, last = weights(folder, "stage-1"), weights(folder)

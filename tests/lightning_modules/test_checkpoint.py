@@ -38,6 +38,7 @@ def test_what_the_user_types_beats_the_checkpoint(mgnet_run, tmp_path):
     ("options", "message"),
     [
         (["--data.classes", "[mug, lamp, car]"], "trained with classes"),
+        (["--data.split_seed", "1"], "has trained on . of this data's test shapes"),
         (["--model.backbone", "test_vit"], "do not fit the model"),
         (["--config", "quickstart/3dmgnet"], "holds a MVCNN, where a MGNet is needed"),
     ],

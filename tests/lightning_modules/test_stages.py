@@ -1,11 +1,13 @@
 """What each stage trains, loads and validates."""
 
 import csv
+from dataclasses import replace
 
 import pytest
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.plugins import MixedPrecision
 from runs import assert_same_weights, checkpoint, fit, lightning, results, weights
 
 from shapelight.datamodules import ToyShapes
@@ -165,8 +167,10 @@ def test_another_image_encoder_starts_from_a_finished_stage_one(mgnet_run, tmp_p
         "model.start_from": checkpoint(mgnet_run, "stage-1"),
         "model.backbone": "test_vit",
         "model.stages.joint.epochs": 0,
+        "trainer.max_epochs": 3,
     }
     folder = fit("3dmgnet", tmp_path, options)
+    assert {row["epoch"] for row in rows(folder) if row["stage"]} == {"0", "1", "2"}
     assert {row["stage"] for row in rows(folder)} == {"2", ""}
     kept, first = (
         {key: value for key, value in each.items() if not key.startswith("image_encoder")}
@@ -194,3 +198,19 @@ def test_compiled_training_saves_plain_checkpoints(tmp_path, monkeypatch):
     assert len(graphs) >= 3
     eager = fit("3dmgnet", tmp_path / "eager", options | {"model.compile": "false"})
     assert_same_weights(weights(folder), weights(eager))
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_steps_that_the_fp16_scaler_skips_leave_no_trace(optimizer):
+    scaler = torch.amp.GradScaler("cpu", init_scale=2.0**16, backoff_factor=2.0**-8)
+    stages = {"autoencoder": replace(AUTOENCODER, epochs=2, lr=1e-5)}
+    model = tiny(optimizer=optimizer, stages=stages)
+    trainer = plain_trainer(plugins=[MixedPrecision("16-mixed", "cpu", scaler)])
+    # With this, uninitialised memory is NaN.
+    torch.use_deterministic_algorithms(True)
+    try:
+        trainer.fit(model, datamodule=toys())
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert scaler.get_scale() < 2.0**16
+    assert all(each.isfinite().all() for each in model.parameters())
