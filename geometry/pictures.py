@@ -33,7 +33,12 @@ def read_view(path: Path, size: int, colour: bool) -> np.ndarray:
 
 
 def read_photo(
-    path: Path, size: int, colour: bool, mask: Path | None = None, reframe: bool = True
+    path: Path,
+    size: int,
+    colour: bool,
+    mask: Path | None = None,
+    reframe: bool = True,
+    detail: int = 1,
 ) -> np.ndarray:
     """The object in a user's picture, in the form that `read_view` gives.
 
@@ -46,6 +51,7 @@ def read_photo(
         reframe: Whether to crop a square around the object. A picture that is already
             size x size, or in colour of 3D-R2N2's size, is never cropped, so that a data set's own
             files come out as in training.
+        detail: Makes the result so many times larger, where the picture is reframed.
     """
     picture, orientation = _open(path)
     if mask is not None:
@@ -66,7 +72,7 @@ def read_photo(
         )
     as_in_data_set = picture.size == (size, size) or (colour and picture.size == R2N2_SIZE)
     if reframe and not as_in_data_set:
-        return _to_view(_around(found, box, size), colour)
+        return _to_view(_around(found, box, detail * size), colour)
     return _to_view(_padded(found, size), colour)
 
 

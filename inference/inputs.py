@@ -17,6 +17,8 @@ from ..support.errors import InputError
 
 # The share of a 3D-R2N2 rendering that its object typically spans.
 RENDERED_SHARE = 0.7
+# Pictures are framed this much larger, then reduced, so the frame does not jump by whole pixels.
+DETAIL = 4
 
 
 def best_device() -> torch.device:
@@ -27,9 +29,11 @@ def picture_image(
     path: Path, spec: DataSpec, mask: Path | None = None, reframe: bool = True
 ) -> Tensor:
     """The object in a picture as a float image [C, S, S]."""
-    view = read_photo(path, spec.view_size, spec.colour, mask, reframe)
-    views = torch.from_numpy(view)[None, None]
-    return (_reframed(views, spec) if reframe else to_images(views, spec))[0, 0]
+    view = read_photo(path, spec.view_size, spec.colour, mask, reframe, DETAIL)
+    views, detail = torch.from_numpy(view)[None, None], view.shape[-1] // spec.view_size
+    fine = replace(spec, image_size=detail * spec.image_size)
+    image = (_reframed(views, fine) if reframe else to_images(views, fine))[0, 0]
+    return functional.avg_pool2d(image, detail)
 
 
 def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:

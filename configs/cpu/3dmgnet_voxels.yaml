@@ -17,7 +17,7 @@ model:
         losses: {reconstruction: 0.9, contour: 0.8, overlap: 10000}
       image: {epochs: 4, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
       joint:
-        epochs: 20
+        epochs: 14
         lr: 1.5e-3
         schedule: cosine
         losses: {code: 1, reconstruction: 0.9, contour: 0.8, overlap: 20000}
