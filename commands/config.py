@@ -126,7 +126,7 @@ class Layers:
                 )
             kind = _find_class(section, arguments.pop("class_path"))
             path = f"{kind.__module__}.{kind.__name__}"
-            config[section] = {"class_path": path, "init_args": arguments}
+            config[section] = {"class_path": path, "init_args": _default_stages(kind) | arguments}
         return config
 
     def _set_arguments(self, section: str, given: Any) -> None:
@@ -143,10 +143,7 @@ class Layers:
             if "stages" in new:
                 old = {key: value for key, value in old.items() if key != "stages"}
         elif "stages" in new and "stages" not in old and "class_path" in old:
-            default = inspect.signature(_find_class(section, old["class_path"])).parameters[
-                "stages"
-            ]
-            old = old | {"stages": {name: asdict(stage) for name, stage in default.default.items()}}
+            old = _default_stages(_find_class(section, old["class_path"])) | old
         self.config[section] = _merged(old, new)
 
 
@@ -158,6 +155,14 @@ def data_settings(data: ShapeData) -> Config:
     return {
         key: str(value) if isinstance(value, Path) else value for key, value in settings.items()
     }
+
+
+def _default_stages(kind: Any) -> Config:
+    """A class's default `stages` as plain data, if it has any."""
+    default = getattr(inspect.signature(kind).parameters.get("stages"), "default", None)
+    if not isinstance(default, dict):
+        return {}
+    return {"stages": {name: asdict(stage) for name, stage in default.items()}}
 
 
 def _merged(old: Any, new: Any) -> Any:
