@@ -69,7 +69,7 @@ class ShapeCLI(LightningCLI):
 
     def instantiate_classes(self) -> None:
         try:
-            self.config_init = self.parser.instantiate_classes(self.config)
+            self.config_init = self.parser.instantiate(self.config)
         except ValueError as error:
             raise _own_error(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
@@ -79,7 +79,7 @@ class ShapeCLI(LightningCLI):
 
     def settings(self) -> Config:
         """The whole config, without what ties it to one run folder."""
-        config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         config["model"]["init_args"]["stages"] = self.model.hparams.stages
         return {key: config[key] for key in TOP_KEYS if key not in ("run_dir", "ckpt_path")}
 
