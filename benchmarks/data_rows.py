@@ -31,7 +31,7 @@ def views(setting: Setting) -> Iterator[Row]:
 
 
 def prepare(setting: Setting) -> Iterator[Row]:
-    for root in (setting.subset(100, 40), setting.meshes):
+    for root in (setting.subset(100, 40), setting.subset(1000, 400), setting.subset(1000, 400, 3)):
         count, cache = len(list(root.rglob("*.off"))), setting.scratch / f"cache-{root.name}"
         data = "--data", "ModelNet", "--data.root", root, "--data.cache_dir", cache
         ours, memory = command(LIGHTNING, "prepare", "--model", "MVCNN", *data)

@@ -32,13 +32,14 @@ class Setting:
         count = min(count, len(paths))
         return [paths[place * len(paths) // count] for place in range(count)]
 
-    def subset(self, train: int, test: int) -> Path:
-        root = self.scratch / f"meshes-{train}-{test}"
+    def subset(self, train: int, test: int, copies: int = 1) -> Path:
+        root = self.scratch / f"meshes-{train}-{test}-{copies}"
         if not root.exists():
             for path in self.some(train, "train") + self.some(test, "test"):
-                link = root / path.relative_to(self.meshes)
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(path)
+                folder = root / path.parent.relative_to(self.meshes)
+                folder.mkdir(parents=True, exist_ok=True)
+                for copy in range(copies):
+                    (folder / f"{copy}-{path.name}").symlink_to(path)
         return root
 
 

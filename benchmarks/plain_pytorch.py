@@ -106,14 +106,14 @@ def seconds_per_shape(
     optimizer: torch.optim.Optimizer,
     loss: Callable[[Tensor, Tensor], Tensor],
 ) -> float:
-    """Times an epoch after its first step. On a GPU, an epoch before it warms up."""
+    """Times the second epoch, after its first step."""
     on_gpu = device == "cuda"
     torch.backends.cudnn.benchmark = True
     workers = min(12, (os.cpu_count() or 1) - 1) * on_gpu
     loader = DataLoader(
         data, batch_size, True, num_workers=workers, pin_memory=on_gpu, persistent_workers=on_gpu
     )
-    for _ in range(1 + on_gpu):
+    for _ in range(2):
         shapes = 0
         for step, (inputs, targets) in enumerate(loader):
             optimizer.zero_grad()

@@ -14,6 +14,7 @@ from . import plain_pytorch
 from .inputs import rendering_files, view_files
 from .measure import LIGHTNING, Row, Setting, best_of, command, in_new_process
 
+EPOCHS = 2
 MGNET_STAGES = ("autoencoder", "image", "joint")
 
 
@@ -63,11 +64,10 @@ def compare(
     on_gpu = setting.device == "cuda"
     rate = matrix_rate(setting.device)
     for compiled in (False, True) if on_gpu or setting.compiled else (False,):
-        epochs = 2 if on_gpu or compiled else 1
         folder = Path(tempfile.mkdtemp(dir=setting.scratch))
         _, memory = command(
             *(LIGHTNING, "fit", *options, "--run_dir", folder, "--model.pretrained=false"),
-            *(f"--model.stages.{name}.epochs={epochs}" for name in stages),
+            *(f"--model.stages.{name}.epochs={EPOCHS}" for name in stages),
             *(f"--model.compile={compiled}", f"--trainer.accelerator={setting.device}"),
             *("--data.val_fraction=0", "--data.test_fraction=0", "--data.classes=null"),
             *("--trainer.limit_test_batches=0", "--trainer.log_every_n_steps=1000000"),
@@ -75,13 +75,13 @@ def compare(
         )
         with (folder / "metrics.csv").open() as file:
             rows = list(csv.DictReader(file))
-        # An epoch logs after its first step and after its last. The second report is the warm one.
+        # An epoch logs after its first step and after its last. A stage's final report is warm.
         speeds, operations, busy = (
             [float(row[key]) for row in rows if row.get(key)][per_stage - 1 :: per_stage]
             for key, per_stage in [
-                ("shapes_per_second", 2 * epochs),
-                ("operations", epochs),
-                ("busy", epochs),
+                ("shapes_per_second", 2 * EPOCHS),
+                ("operations", EPOCHS),
+                ("busy", EPOCHS),
             ]
         )
         times = [1 / speed for speed in speeds]
@@ -96,7 +96,7 @@ def compare(
 
 
 def multi_view(setting: Setting, backbone: str, target: str, *options: object) -> Iterator[Row]:
-    batch_size, steps = (16, 50) if setting.device == "cuda" else (8, 5)
+    batch_size, steps = (16, 50) if setting.device == "cuda" else (8, 4)
     meshes = setting.subset(batch_size * steps, 10)
     arguments = view_files(meshes), backbone, batch_size, setting.device
     plain = in_new_process(plain_pytorch.train_mvcnn, *arguments)
@@ -116,7 +116,7 @@ def paper_mvcnn(setting: Setting) -> Iterator[Row]:
 
 
 def paper_mgnet(setting: Setting) -> Iterator[Row]:
-    root = rendering_files(setting, 1000 if setting.device == "cuda" else 60)
+    root = rendering_files(setting, 1000 if setting.device == "cuda" else 40)
     plain = in_new_process(plain_pytorch.train_mgnet, root, setting.device)
     options = "--config=paper/3dmgnet", "--data.root", root, "--data.split=seeded"
     yield from compare(

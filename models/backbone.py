@@ -30,7 +30,7 @@ class _ChannelsLastSE(SEModule):
     adding those up takes an eighth of a step."""
 
     def forward(self, features: Tensor) -> Tensor:
-        means = features.permute(0, 2, 3, 1).mean((1, 2))[:, :, None, None]
+        means = features.sum((2, 3), keepdim=True) / features[0, 0].numel()
         return features * self.sigmoid(self.fc2(self.relu(self.fc1(means))))
 
 
