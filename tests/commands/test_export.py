@@ -50,5 +50,5 @@ def test_what_cannot_be_exported_says_why(mgnet_run, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"FILE\.onnx"):
         export("best", "best.ckpt")
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(InputError, match=r"shapelight\[export\]"):
+    with pytest.raises(InputError, match="pip install onnx"):
         export("best", "model.onnx")
