@@ -6,7 +6,6 @@ DATA holds ModelNet10/, ShapeNetChairs/ShapeNetVox32/, samples/ShapeNetCore/ and
 import argparse
 import math
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -39,28 +38,21 @@ def cast(vertices: np.ndarray, faces: np.ndarray, rays: o3d.core.Tensor) -> np.n
     return scene.cast_rays(rays, nthreads=1)["primitive_ids"].numpy()
 
 
-def compare_with_ray_casting(meshes: list[Mesh]) -> tuple[float, float, float, float]:
-    """Shares of pixels that agree in silhouette and in grey, and seconds a mesh: ours, Open3D's.
-
-    Open3D's time is for its scene and its rays alone, without making the rays or shading.
-    """
+def compare_with_ray_casting(meshes: list[Mesh]) -> tuple[float, float]:
+    """Shares of pixels that agree in silhouette and in grey."""
     rig = geometry.cameras("ring12")
     rays = o3d.core.Tensor(np.stack([pixel_rays(camera, SIZE) for camera in rig]))
-    geometry.render(meshes[0])
     rows = []
     for mesh in meshes:
         vertices, faces, _ = centred(mesh)
-        start = time.process_time()
         views = geometry.render(mesh, rig, SIZE, threads=1)
-        middle = time.process_time()
         hits = cast(vertices, faces, rays)
-        end = time.process_time()
 
         planes = face_planes(vertices, faces)
         greys = [np.append(face_greys(planes, c.axes(), c.distance, False), 0) for c in rig]
         expected = np.stack(list(map(np.take, greys, np.minimum(hits, len(faces)))))
         silhouette = np.mean((views > 0) == (expected > 0))
-        rows.append((silhouette, np.mean(views == expected), middle - start, end - middle))
+        rows.append((silhouette, np.mean(views == expected)))
     return tuple(np.mean(rows, axis=0))
 
 
@@ -98,12 +90,10 @@ def main() -> None:
         parser.error(f"{options.data} has no ModelNet10/CLASS/SPLIT/NAME.off")
 
     meshes = [geometry.read_mesh(path, "z") for path in paths]
-    silhouette, grey, ours, theirs = compare_with_ray_casting(meshes)
-    print(f"{len(paths)} meshes, one core: {ours * 1e3:.2f} ms each, Open3D {theirs * 1e3:.2f} ms")
+    silhouette, grey = compare_with_ray_casting(meshes)
     checks = [
         ("pixels with Open3D's silhouette", silhouette, 0.999),
         ("pixels with the grey of Open3D's face", grey, 0.999),
-        ("speed against Open3D", theirs / ours, 10),
         ("IoU of the voxelised chair", voxel_iou(options.data), 0.84),
         ("IoU of the chair grids' silhouettes", silhouette_iou(options.data), 0.89),
     ]

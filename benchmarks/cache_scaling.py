@@ -48,7 +48,9 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         # Compiles the renderer, which would otherwise count against the smaller set.
-        few = link(meshes[:4], source, Path(scratch, "few"), 1)
+        few = link(
+            [m for m in meshes if m.parent.name == "train"][:4], source, Path(scratch, "few"), 1
+        )
         in_new_process(first_batch, few, Path(scratch, "cache-few"), options.size)
         for copies in (1, options.copies):
             root = link(meshes, source, Path(scratch, f"data-{copies}"), copies)

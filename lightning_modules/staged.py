@@ -149,7 +149,7 @@ class StagedModule(LightningModule):
             for name, value in figures.items()
             if not (fitting and "/" in name)
         }
-        self.log_dict(self.results, logger=not fitting, sync_dist=True)
+        self.log_dict(self.results, logger=False if fitting else None, sync_dist=True)
         if fitting and not self.trainer.sanity_checking:
             # Lightning's own step count gains one each time a run resumes.
             for logger in self.loggers:

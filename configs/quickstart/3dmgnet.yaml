@@ -5,26 +5,28 @@ model:
   init_args:
     backbone: resnet10t
     pretrained: false
+    feature_map: -2
     encoder_width: 8
     decoder_width: 16
     optimizer: adamw
     stages:
       autoencoder:
-        epochs: 6
+        epochs: 10
         lr: 5.0e-3
         schedule: cosine
         train: [voxel_encoder, decoder]
-        losses: {reconstruction: 0.9, contour: 0.8}
-      image: {epochs: 8, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
+        losses: {reconstruction: 0.9, contour: 0.8, overlap: 30000}
+      image: {epochs: 10, lr: 2.0e-3, schedule: cosine, train: [image_encoder], losses: {code: 1}}
       joint:
-        epochs: 6
-        lr: 1.0e-3
+        epochs: 10
+        lr: 1.5e-3
         schedule: cosine
-        losses: {code: 1, reconstruction: 0.9, contour: 0.8}
+        losses: {code: 1, reconstruction: 0.9, contour: 0.8, overlap: 30000}
 data:
   class_path: ToyShapes
   init_args:
-    rig: ring6
+    rig: random6
     image_size: 48
     view_size: 64
     batch_size: 12
+    augment: {mirror: z, crop: 0.03, colour: 0.05}
