@@ -60,7 +60,7 @@ def unbroken(tmp_path_factory):
 @pytest.mark.parametrize(("task", "run"), [("3dmgnet", "mgnet_run"), ("mvcnn", "mvcnn_run")])
 def test_stopping_after_every_epoch_gives_the_unbroken_run(task, run, request, tmp_path):
     whole = request.getfixturevalue(run)
-    workers = {"data.num_workers": 2, "data.augment.mirror": "null"}
+    workers = {"data.num_workers": 2}
     fit(task, tmp_path, workers | {"trainer.max_epochs": 1})
     for epochs in range(2, 7 if task == "3dmgnet" else 5):
         last = checkpoint(tmp_path, "last")
