@@ -25,6 +25,7 @@ class MVCNN(StagedModule):
         backbone: A timm model, or `lmpf_cnn`, the paper's own network.
         pretrained: Whether it starts from its published weights, or the file that holds them.
         pooling: How the views are merged.
+        lmpf_start: The first values of LMPF's weights for the maximum and the mean.
         pool_after: The backbone's stage after which they are, such as `layer3` or `blocks.5`.
             Null merges the backbone's outputs.
         dropout: The share of the descriptor that the classifier does not see in training.
@@ -61,6 +62,7 @@ class MVCNN(StagedModule):
         backbone: str = "resnet18.a1_in1k",
         pretrained: bool | str = True,
         pooling: PoolingName = "lmpf",
+        lmpf_start: tuple[float, float] = (1.0, 0.0),
         pool_after: str | None = None,
         dropout: float = 0.0,
         label_smoothing: float = 0.0,
@@ -85,7 +87,9 @@ class MVCNN(StagedModule):
     def build(self, spec: DataSpec) -> None:
         settings = self.hparams
         backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
-        self.encoder = MultiViewEncoder(backbone, POOLINGS[settings.pooling](), settings.pool_after)
+        start = settings.lmpf_start if settings.pooling == "lmpf" else ()
+        pooling = POOLINGS[settings.pooling](*start)
+        self.encoder = MultiViewEncoder(backbone, pooling, settings.pool_after)
         self.classifier = nn.Sequential(
             nn.Dropout(settings.dropout), nn.Linear(backbone.width, len(spec.classes))
         )

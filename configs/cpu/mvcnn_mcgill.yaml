@@ -4,6 +4,7 @@ model:
   class_path: MVCNN
   init_args:
     backbone: resnet18.a1_in1k
+    lmpf_start: [0, 1]  # From the mean, which validates better here than the maximum.
     label_smoothing: 0.1
     weight_decay: 0.05
     stages:

@@ -214,3 +214,9 @@ def test_steps_that_the_fp16_scaler_skips_leave_no_trace(optimizer):
         torch.use_deterministic_algorithms(False)
     assert scaler.get_scale() < 2.0**16
     assert all(each.isfinite().all() for each in model.parameters())
+
+
+def test_lmpf_starts_where_it_is_told():
+    model = MVCNN("test_resnet", False, lmpf_start=(0.25, 0.75))
+    model.build(toys().spec)
+    assert model.encoder.pooling.weights.tolist() == [0.25, 0.75]
