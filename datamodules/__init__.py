@@ -1,7 +1,8 @@
 """Data sets as DataModules: files -> shape records -> cache -> uint8 batches -> images."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .augmentation import Augmentation
@@ -31,10 +32,5 @@ _HOMES = dict.fromkeys(__all__, "datasets") | {
     "Needs": "batch",
     "Shape": "records",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Imports on first use, as Lightning takes seconds and not every command needs it."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+# Lightning takes seconds to import, and not every command needs it.
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -6,16 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..geometry.cutout import HALF_OPAQUE
+from ..geometry.pictures import OBJECT_SHARE
 from .augmentation import Augmentation
 from .batch import Batch, DataSpec
 
-# A framed object's longer side takes this share of the image.
-OBJECT_SHARE = 0.875
 # Colour views lie on light grey. Grey views lie on black, above a floor that keeps the outline of
 # even a black object visible.
 COLOUR_BACKGROUND = 240 / 255
 GREY_FLOOR = 0.25
-HALF_OPAQUE = 128
 
 
 def preprocess(batch: Batch, spec: DataSpec, augment: Augmentation | None = None) -> Batch:

@@ -1,7 +1,8 @@
 """A trained model at work: reconstruct, classify, search and export. See docs/inference.md."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .classifier import Classifier
@@ -32,10 +33,5 @@ _HOMES = {
     "export_onnx": "onnx_export",
     "update_index": "indexing",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Imports on first use, as torch takes seconds and the reports do without it."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+# torch takes seconds to import, and the reports do without it.
+__getattr__ = lazy_exports(__name__, _HOMES)
