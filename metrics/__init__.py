@@ -2,6 +2,7 @@
 
 from .accuracy import ClassAccuracy, confusion
 from .distances import distance_rows, nearest
+from .f_score import SurfaceFScore
 from .iou import VoxelIoU
 from .princeton import write_cla, write_matrix
 from .retrieval import ShapeRetrieval, precision_recall
@@ -11,6 +12,7 @@ __all__ = [
     "ClassAccuracy",
     "Gathered",
     "ShapeRetrieval",
+    "SurfaceFScore",
     "VoxelIoU",
     "confusion",
     "distance_rows",
