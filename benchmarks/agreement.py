@@ -44,7 +44,7 @@ def compare_with_ray_casting(meshes: list[Mesh]) -> tuple[float, float]:
     rays = o3d.core.Tensor(np.stack([pixel_rays(camera, SIZE) for camera in rig]))
     rows = []
     for mesh in meshes:
-        vertices, faces, _ = centred(mesh)
+        vertices, faces, *_ = centred(mesh)
         views = geometry.render(mesh, rig, SIZE, threads=1)
         hits = cast(vertices, faces, rays)
 

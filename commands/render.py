@@ -7,7 +7,7 @@ from PIL import Image
 
 from .. import geometry
 from ..geometry import MESH_SUFFIXES, UpAxis
-from ..geometry.views import check_size
+from ..geometry.scene import check_size
 from ..support.files import replacing
 from ..support.outputs import expand_inputs, for_each_file, output_stems
 from ..support.progress import notice

@@ -43,6 +43,8 @@ class ShapeData(LightningDataModule):
         classes: The classes to use, by name or synset. The default is all in the folder.
         batch_size: The number of shapes in a batch, on each device.
         rig: The cameras that render a shape: ringN, isocubeN, dodeca20 or randomN.
+        random_poses: Turns the shapes at random: anew for each training step, and once for
+            validation and the test.
         image_size: The side of the images that the model sees, in pixels.
         view_size: The side of the stored views. The default is image_size, or 137 for
             3D-R2N2's renderings.
@@ -63,6 +65,7 @@ class ShapeData(LightningDataModule):
     classes: list[str | int] | str | int | None = None
     batch_size: int = 16
     rig: str = "ring12"
+    random_poses: bool = False
     image_size: int = 224
     view_size: int | None = None
     crop: float | None = None
@@ -125,9 +128,14 @@ class ShapeData(LightningDataModule):
                 f"{found.root}: holds {found.source}, but this model also needs voxel grids. "
                 "Use a folder that has the shapes' meshes or grids."
             )
+        if self.random_poses and any(shape.pictures for shape in found.shapes):
+            raise InputError(
+                f"{found.root}: holds {found.source}, which cannot be turned. Set random_poses to "
+                "false, or use a folder that has the shapes' meshes."
+            )
         self._open(products.digests())
         if needs.views != 0:
-            views = products.views(found, self.spec, self._digest)
+            views = products.views(found, self.spec, self._digest, self.random_poses)
             if (needs.views or 0) > views.shape[0]:
                 raise InputError(
                     f"The model asks for {needs.views} views of a shape, but the data has "
@@ -136,6 +144,8 @@ class ShapeData(LightningDataModule):
             self._open(views)
         if needs.voxels:
             self._open(products.voxels(self.spec))
+        if needs.cameras:
+            self._open(products.projections(found, self.spec, self._digest, self.random_poses))
         if not self._splits:
             self._splits = self._make_splits()
 
@@ -162,7 +172,7 @@ class ShapeData(LightningDataModule):
         classes = self.collection.classes
         labels = {name: Counter(shape.label for shape in self.shapes(name)) for name in SPLITS}
         return {
-            "source": self.collection.source,
+            "source": self.collection.source + (", in random poses" if self.random_poses else ""),
             "split": self.collection.split,
             "split_seed": self.split_seed,
             "classes": classes,
@@ -294,7 +304,8 @@ class ShapeData(LightningDataModule):
         return self.trainer.fit_loop.epoch_progress.current.processed  # type: ignore[attr-defined]
 
     def _dataset(self, split: Split) -> CachedShapes:
-        return CachedShapes(self.shapes(split), self._stores)
+        fresh = self.spec if self.random_poses else None
+        return CachedShapes(self.shapes(split), self._stores, fresh)
 
     def _loader(
         self, split: Split, *, training: bool = False, needs: Needs | None = None
@@ -303,7 +314,7 @@ class ShapeData(LightningDataModule):
             self.prepare(self._all_needs())
         dataset = self._dataset(split)
         optional = split == "val" and not (self.trainer and self.trainer.state.fn == "validate")
-        if not dataset.ids and not optional:
+        if not len(dataset) and not optional:
             raise InputError(
                 f"{self.collection.root}: has no {split} shapes. Add some, or check classes, "
                 "the fractions and the folder's layout."

@@ -15,20 +15,23 @@ class Needs:
     Attributes:
         views: How many of a shape's views: random ones in training, else the first. None is all.
         voxels: Whether it wants the shape's grid.
+        cameras: Whether it wants to know where that grid lies in each view.
     """
 
     views: int | None = None
     voxels: bool = False
+    cameras: bool = False
 
 
 class Batch(TypedDict, total=False):
-    """B shapes. A loader fills the first five keys; `images` replaces `views` on the device.
+    """B shapes. A loader fills all keys but the last; `images` replaces `views` on the device.
 
     Attributes:
         index: [B] int64, each shape's position in its split.
         label: [B] int64, its position in `DataSpec.classes`.
         views: [B, V, C, H, W] uint8. C is 1 (grey, where 0 is background) or 4 (RGBA).
         voxels: [B, X, Y, Z] uint8 of 0 and 1, with y up.
+        cameras: [B, V, 3, 4] float32, as `Scene.projections`: into the views, or into the images.
         dice: [B, V, DICE_PER_VIEW] float32 in [0, 1), drawn from the seed, the epoch and the
             index. Only training batches with views have it; augmentation uses no other chance.
         images: [B, V, 1 or 3, S, S] float32 in [0, 1], framed and without alpha.
@@ -38,6 +41,7 @@ class Batch(TypedDict, total=False):
     label: Tensor
     views: Tensor
     voxels: Tensor
+    cameras: Tensor
     dice: Tensor
     images: Tensor
 

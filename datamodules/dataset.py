@@ -1,58 +1,73 @@
-"""Reads whole batches from the cache."""
+"""Reads whole batches from the cache, or draws their views afresh."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
-from .batch import DICE_PER_VIEW, Batch
+from .batch import DICE_PER_VIEW, Batch, DataSpec
 from .cache import Store
 from .records import Shape
 from .sampler import Request
+from .scenes import rendered_shot
 
 
 class CachedShapes(Dataset[Batch]):
-    """One split. Its items are batches, and its keys are requests for them."""
+    """One split. Its items are batches, and its keys are requests for them.
 
-    def __init__(self, shapes: Sequence[Shape], stores: Mapping[str, Store]) -> None:
-        self.ids = [shape.id for shape in shapes]
+    With `fresh`, each shape of a training batch is rendered that way in a new random pose.
+    """
+
+    def __init__(
+        self, shapes: Sequence[Shape], stores: Mapping[str, Store], fresh: DataSpec | None
+    ) -> None:
+        self.shapes, self.fresh = shapes, fresh
         self.labels = torch.tensor([shape.label for shape in shapes], dtype=torch.int64)
         self.stores = dict(stores)
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.shapes)
 
     def __getitem__(self, request: Request) -> Batch:
         index = torch.tensor(request.indices, dtype=torch.int64)
         batch = Batch(index=index, label=self.labels[index])
         if request.needs.views != 0:
-            batch.update(self._views(request))
+            batch.update(cast(Batch, self._views(request)))
         if request.needs.voxels:
-            grids = [self._store("voxels").read(self.ids[at]) for at in request.indices]
+            grids = [self._store("voxels").read(self.shapes[at].id) for at in request.indices]
             batch["voxels"] = torch.from_numpy(np.stack(grids))
         return batch
 
-    def _views(self, request: Request) -> Batch:
-        store = self._store("views")
-        stored, *view_shape = store.shape
+    def _views(self, request: Request) -> dict[str, Tensor]:
+        rows = [self._views_of(at, request) for at in request.indices]
+        return {key: torch.from_numpy(np.stack([row[key] for row in rows])) for key in rows[0]}
+
+    def _views_of(self, at: int, request: Request) -> dict[str, np.ndarray]:
+        shape, stored = self.shapes[at], self._store("views").shape[0]
         count = request.needs.views or stored
-        views = np.empty((len(request.indices), count, *view_shape), np.uint8)
-        dice = np.empty((len(request.indices), count, DICE_PER_VIEW), np.float32)
-        for row, at in enumerate(request.indices):
-            chosen = np.arange(count)
-            if request.chance:
-                random = np.random.default_rng(
-                    np.random.SeedSequence(request.chance, spawn_key=[at])
-                )
-                if count < stored:
-                    chosen = random.permutation(stored)[:count]
-                random.random(dtype=np.float32, out=dice[row])
-            for column, view in enumerate(chosen.tolist()):
-                views[row, column] = store.read(self.ids[at], view)
+        chosen, row = list(range(count)), {}
         if request.chance:
-            return Batch(views=torch.from_numpy(views), dice=torch.from_numpy(dice))
-        return Batch(views=torch.from_numpy(views))
+            random = np.random.default_rng(np.random.SeedSequence(request.chance, spawn_key=[at]))
+            if count < stored:
+                chosen = random.permutation(stored)[:count].tolist()
+            row["dice"] = random.random((count, DICE_PER_VIEW), np.float32)
+
+        if request.chance and self.fresh:
+            scene, rig = rendered_shot(shape, self.fresh, int(random.integers(2**63)), True)
+            rig = tuple(rig[view] for view in chosen)
+            row["views"] = scene.views(rig, self.fresh.view_size)[:, None]
+            return row | ({"cameras": scene.projections(rig)} if request.needs.cameras else {})
+
+        row["views"] = self._read("views", shape, chosen)
+        if request.needs.cameras:
+            row["cameras"] = self._read("projections", shape, chosen).view(np.float32)
+        return row
+
+    def _read(self, name: str, shape: Shape, parts: list[int]) -> np.ndarray:
+        return np.stack([self._store(name).read(shape.id, part) for part in parts])
 
     def _store(self, name: str) -> Store:
         if name not in self.stores:

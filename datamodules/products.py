@@ -11,15 +11,18 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ..geometry import UpAxis, cameras, read_binvox, read_mesh, render, render_grid, voxelize
+from ..geometry import UpAxis, cameras, read_binvox, read_mesh, voxelize
 from ..geometry.pictures import read_view
 from ..support.errors import InputError
 from .batch import DataSpec
 from .cache import Product
 from .records import Collection, Shape
+from .scenes import r2n2_camera_file, r2n2_shot, rendered_shot
 
 DIGEST_BYTES = 32
 GLTF = (".gltf", ".gltf.gz")
+
+Digest = Callable[[Shape], bytes]
 
 
 def digests() -> Product:
@@ -38,28 +41,43 @@ def digests() -> Product:
     return Product("digests", (), (1, DIGEST_BYTES), files, make)
 
 
-def views(collection: Collection, spec: DataSpec, digest: Callable[[Shape], bytes]) -> Product:
-    """A shape's views, [V, C, H, W]. Random cameras are seeded by its `digest`."""
+def views(collection: Collection, spec: DataSpec, digest: Digest, random_poses: bool) -> Product:
+    """A shape's views, [V, C, H, W]. Random cameras and poses are seeded by its `digest`."""
     size = spec.view_size
-    complete = next((s for s in collection.shapes if s.pictures and not s.fault), None)
-    if complete:
+    if count := _picture_count(collection):
 
         def read(shape: Shape) -> np.ndarray:
             return _read_pictures(shape.pictures, size, spec.colour)
 
-        layout = (len(complete.pictures), 4 if spec.colour else 1, size, size)
+        layout = (count, 4 if spec.colour else 1, size, size)
         return Product("views", ("rgba" if spec.colour else "grey", size), layout, _pictures, read)
 
     def draw(shape: Shape) -> np.ndarray:
-        seed = int.from_bytes(digest(shape)[:4])
-        path = Path(_solid(shape)[0])
-        if shape.mesh:
-            mesh = read_mesh(path, cast(UpAxis, spec.up))
-            return render(mesh, spec.rig, size, seed=seed, threads=1)
-        return render_grid(read_binvox(path), spec.rig, size, seed=seed, threads=1)
+        scene, rig = rendered_shot(shape, spec, _seed(digest(shape)), random_poses)
+        return scene.views(rig, size)
 
     layout = (len(cameras(spec.rig)), 1, size, size)
-    return Product("views", (spec.rig, size, f"{spec.up}up"), layout, _solid, draw)
+    return Product("views", (spec.rig, size, _pose(spec, random_poses)), layout, _solid, draw)
+
+
+def projections(
+    collection: Collection, spec: DataSpec, digest: Digest, random_poses: bool
+) -> Product:
+    """The bytes of `Scene.projections` for each of `views`, [V, 3, 16]."""
+    count = _picture_count(collection)
+
+    def files(shape: Shape) -> Sequence[str]:
+        if count and _pictures(shape):
+            return [*_solid(shape), str(r2n2_camera_file(shape))]
+        return _solid(shape)
+
+    def make(shape: Shape) -> np.ndarray:
+        seed = _seed(digest(shape))
+        scene, rig = r2n2_shot(shape) if count else rendered_shot(shape, spec, seed, random_poses)
+        return scene.projections(rig).view(np.uint8)
+
+    settings = ("r2n2", count) if count else (spec.rig, _pose(spec, random_poses))
+    return Product("projections", settings, (count or len(cameras(spec.rig)), 3, 16), files, make)
 
 
 def voxels(spec: DataSpec) -> Product:
@@ -79,6 +97,19 @@ def voxels(spec: DataSpec) -> Product:
         return grid[None]
 
     return Product("voxels", (spec.resolution, f"{spec.up}up"), (1, *cube), _solid, make)
+
+
+def _picture_count(collection: Collection) -> int:
+    """The ready-made views that each shape has."""
+    return next((len(s.pictures) for s in collection.shapes if s.pictures and not s.fault), 0)
+
+
+def _seed(digest: bytes) -> int:
+    return int.from_bytes(digest[:4])
+
+
+def _pose(spec: DataSpec, random_poses: bool) -> str:
+    return f"{spec.up}up-turned" if random_poses else f"{spec.up}up"
 
 
 def _solid(shape: Shape) -> Sequence[str]:

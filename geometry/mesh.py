@@ -77,17 +77,26 @@ class Centred(NamedTuple):
         vertices: [N, 3]. Those that no face uses do not count, and are at the origin.
         faces: [M, 3], only those that have an area.
         sides: The three sides of the bounding box.
+        placement: [4, 4], the move and scaling that were applied.
     """
 
     vertices: np.ndarray
     faces: np.ndarray
     sides: np.ndarray
+    placement: np.ndarray
 
 
 def centred(mesh: Mesh) -> Centred:
     faces = faces_with_area(mesh)
-    vertices, sides = _centre(mesh.vertices, faces)
-    return Centred(vertices, faces, sides)
+    vertices, sides, centre, scale = _centre(mesh.vertices, faces)
+    placement = scaling(scale)
+    placement[:3, 3] = -scale * centre
+    return Centred(vertices, faces, sides, placement)
+
+
+def scaling(factor: float) -> np.ndarray:
+    """[4, 4], for points (x, y, z, 1)."""
+    return np.diag([factor, factor, factor, 1.0])
 
 
 def faces_with_area(mesh: Mesh) -> np.ndarray:
@@ -110,21 +119,23 @@ def _faces_with_area(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _centre(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _centre(
+    vertices: np.ndarray, faces: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     used = np.zeros(len(vertices), np.bool_)
     for face in range(len(faces)):
         used[faces[face, 0]] = used[faces[face, 1]] = used[faces[face, 2]] = True
 
-    moved, sides = np.zeros((len(vertices), 3)), np.zeros(3)
+    moved, sides, centre = np.zeros((len(vertices), 3)), np.zeros(3), np.zeros(3)
     for axis in range(3):
         low, high = np.inf, -np.inf
         for i in range(len(vertices)):
             if used[i]:
                 low, high = min(low, vertices[i, axis]), max(high, vertices[i, axis])
-        sides[axis] = high - low
+        sides[axis], centre[axis] = high - low, (low + high) / 2
         for i in range(len(vertices)):
             if used[i]:
-                moved[i, axis] = vertices[i, axis] - (low + high) / 2
+                moved[i, axis] = vertices[i, axis] - centre[axis]
 
     radius_squared = 0.0
     for i in range(len(moved)):
@@ -134,7 +145,7 @@ def _centre(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nda
         sides[axis] *= scale
         for i in range(len(moved)):
             moved[i, axis] *= scale
-    return moved, sides
+    return moved, sides, centre, scale
 
 
 @inlined

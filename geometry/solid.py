@@ -19,7 +19,7 @@ def voxelize(mesh: Mesh, resolution: int = 32) -> np.ndarray:
     The mesh is centred, and the longest side of its bounding box fills the grid, as in 3D-R2N2.
     """
     check_resolution(resolution)
-    vertices, faces, sides = centred(mesh)
+    vertices, faces, sides, _ = centred(mesh)
     points = vertices * (resolution / sides.max()) + (resolution - 1) / 2
     return _carve(_touched_voxels(points, faces, resolution))
 

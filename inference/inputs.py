@@ -10,13 +10,11 @@ from torch.nn import functional
 
 from ..datamodules import products
 from ..datamodules.batch import DataSpec
-from ..datamodules.preprocess import COLOUR_BACKGROUND, OBJECT_SHARE, to_images
+from ..datamodules.preprocess import to_images
 from ..datamodules.records import Collection, Shape
 from ..geometry.pictures import read_photo
 from ..support.errors import InputError
 
-# The share of a 3D-R2N2 rendering that its object typically spans.
-RENDERED_SHARE = 0.7
 # Pictures are framed this much larger, then reduced, so the frame does not jump by whole pixels.
 DETAIL = 4
 
@@ -32,8 +30,7 @@ def picture_image(
     view = read_photo(path, spec.view_size, spec.colour, mask, reframe, DETAIL)
     views, detail = torch.from_numpy(view)[None, None], view.shape[-1] // spec.view_size
     fine = replace(spec, image_size=detail * spec.image_size)
-    image = (_reframed(views, fine) if reframe else to_images(views, fine))[0, 0]
-    return functional.avg_pool2d(image, detail)
+    return functional.avg_pool2d(to_images(views, fine, reframe)[0, 0], detail)
 
 
 def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:
@@ -42,14 +39,15 @@ def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:
     if not spec.colour:
         return to_images(grey, spec)[0]
     # A colour model knows its data set's cameras only, so its fixed crop does not suit ours.
-    return _reframed(torch.cat([grey, grey, grey, 255 * grey.clamp(max=1)], dim=2), spec)[0]
+    rgba = torch.cat([grey, grey, grey, 255 * grey.clamp(max=1)], dim=2)
+    return to_images(rgba, spec, reframe=True)[0]
 
 
 def training_views(path: Path, spec: DataSpec) -> np.ndarray:
     """The uint8 views [V, H, W] that a data set would hold of this mesh file."""
     shape = _shape(path)
     alone = Collection(path.parent, "meshes", "none", spec.classes, [shape])
-    return products.views(alone, spec, lambda _: mesh_digest(path)).make(shape)
+    return products.views(alone, spec, lambda _: mesh_digest(path), False).make(shape)
 
 
 def mesh_parts(path: Path) -> list[Path]:
@@ -70,14 +68,3 @@ def unreadable(error: OSError) -> InputError:
 
 def _shape(path: Path) -> Shape:
     return Shape(path.name, 0, mesh=str(path))
-
-
-def _reframed(views: Tensor, spec: DataSpec) -> Tensor:
-    """As `to_images`, but around the object even for a model that learned from a fixed crop."""
-    if spec.crop is None:
-        return to_images(views, spec)
-    # Such a model saw more room around its objects than framing leaves.
-    inner_share = min(1, RENDERED_SHARE / spec.crop / OBJECT_SHARE)
-    margin = round(spec.image_size * (1 - inner_share) / 2)
-    framed = to_images(views, replace(spec, crop=None, image_size=spec.image_size - 2 * margin))
-    return functional.pad(framed, [margin] * 4, value=COLOUR_BACKGROUND if spec.colour else 0)

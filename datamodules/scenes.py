@@ -1,0 +1,43 @@
+"""Shapes before the cameras: in their own pose, in a fixed random one, or in a fresh one."""
+
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from ..geometry import Camera, UpAxis, cameras, r2n2_cameras, read_binvox_with_scale, read_mesh
+from ..geometry.scene import Scene
+from ..support.errors import InputError
+from .batch import DataSpec
+from .records import Shape
+
+Shot = tuple[Scene, tuple[Camera, ...]]
+
+
+def rendered_shot(shape: Shape, spec: DataSpec, seed: int, random_pose: bool) -> Shot:
+    """The shape's mesh or grid, and the rig. `seed` chooses random cameras and the pose."""
+    if shape.mesh:
+        scene = Scene.of_mesh(read_mesh(Path(shape.mesh), cast(UpAxis, spec.up)))
+    else:
+        scene = Scene.of_grid(read_binvox_with_scale(cast(str, shape.grid))[0])
+    if random_pose:
+        scene = scene.turned(np.random.default_rng([seed, 1]))
+    return scene, cameras(spec.rig, seed)
+
+
+def r2n2_camera_file(shape: Shape) -> Path:
+    return Path(shape.pictures[0]).with_name("rendering_metadata.txt")
+
+
+def r2n2_shot(shape: Shape) -> Shot:
+    """The shape's grid, as the cameras of its 3D-R2N2 renderings saw it."""
+    path = r2n2_camera_file(shape)
+    remedy = "Unpack ShapeNetRendering again, or train without the `camera` loss."
+    try:
+        rows = filter(None, map(str.split, path.read_text("utf-8-sig").splitlines()))
+        rig = r2n2_cameras([float(word) for word in row] for row in rows)
+        # The pictures are named after their rows.
+        rig = tuple(rig[int(Path(picture).stem)] for picture in shape.pictures)
+    except (ValueError, IndexError, InputError) as error:
+        raise InputError(f"{path}: it lacks a camera for some rendering. {remedy}") from error
+    return Scene.of_grid(*read_binvox_with_scale(cast(str, shape.grid))), rig
