@@ -26,14 +26,14 @@ class GridPredictions(Callback):
         self,
         trainer: Trainer,
         module: LightningModule,
-        probabilities: Tensor,
+        outputs: dict[str, Tensor],
         batch: Any,
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
         split = _split(trainer, dataloader_idx)
         shapes = data_of(trainer).shapes(split)
-        grids = (probabilities > THRESHOLD).cpu().numpy()
+        grids = (outputs["probabilities"] > THRESHOLD).cpu().numpy()
         for index, grid in zip(batch["index"].tolist(), grids, strict=True):
             name = f"{shapes[index].id}.binvox"
             write_binvox(grid, Path(trainer.default_root_dir, "predictions", split, name))
@@ -50,17 +50,16 @@ class ClassPredictions(Callback):
         self,
         trainer: Trainer,
         module: LightningModule,
-        outputs: tuple[Tensor, Tensor],
+        outputs: dict[str, Tensor],
         batch: Any,
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        logits, descriptors = outputs
         self._seen[_split(trainer, dataloader_idx)].update(
             batch["index"],
             labels=batch["label"],
-            probabilities=logits.softmax(1),
-            descriptors=descriptors,
+            probabilities=outputs["logits"].softmax(1),
+            descriptors=outputs["descriptors"],
         )
 
     def on_predict_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:

@@ -23,6 +23,7 @@ class Stages(Callback):
     def __init__(self) -> None:
         self.best_score = -math.inf
         self.validations_since_best = 0
+        self._interval: int | None = None
 
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
         if stage != "fit":
@@ -33,6 +34,7 @@ class Stages(Callback):
                 "EarlyStopping would end the whole fit in an early stage. "
                 "Remove it, and give the stages a `patience`."
             )
+        self._interval = self._interval or trainer.check_val_every_n_epoch
         # DDP never synchronises a parameter that was frozen when it wrapped the module.
         module.requires_grad_(True).train()
         if isinstance(trainer.strategy, DDPStrategy):
@@ -49,6 +51,9 @@ class Stages(Callback):
             # Momentum gathered under another stage's losses would only mislead.
             trainer.optimizers[0].state.clear()
             self.best_score, self.validations_since_best = -math.inf, 0
+        # However rarely it validates otherwise, a stage's last weights can become best.ckpt.
+        is_last = epoch + 1 == as_task(module).schedule.at(epoch).epochs.stop
+        trainer.check_val_every_n_epoch = 1 if is_last and self._interval else self._interval
         entropy = [int(os.environ.get("PL_GLOBAL_SEED", 0)), epoch, trainer.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 

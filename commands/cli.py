@@ -9,7 +9,7 @@ from jsonargparse import ArgumentError
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ..datamodules import ShapeData
-from ..lightning_modules import StagedModule
+from ..lightning_modules import TaskModule
 from ..lightning_modules.checkpoint import read_checkpoint
 from ..support.errors import InputError
 from .config import TOP_KEYS, Config, Layers
@@ -25,13 +25,13 @@ TRAINER_DEFAULTS = {
 class ShapeCLI(LightningCLI):
     """Builds `model` and `datamodule`. `instantiate_trainer` waits until there is a run folder."""
 
-    model: StagedModule
+    model: TaskModule
     datamodule: ShapeData
 
     def __init__(self, command: str, arguments: list[str]) -> None:
         self._layered, self._passed_on = _layer(arguments)
         super().__init__(
-            StagedModule,
+            TaskModule,
             ShapeData,
             subclass_mode_model=True,
             subclass_mode_data=True,

@@ -20,6 +20,7 @@ def reconstruct(
     *images: Path,
     ckpt_path: Path,
     out: Path,
+    fuse: bool = False,
     format: ShapeFormat = "glb",
     surface: Surface = "cubes",
     threshold: float = 0.3,
@@ -34,6 +35,8 @@ def reconstruct(
         images: Pictures of one object each, or folders of them.
         ckpt_path: A trained 3DMGNet.
         out: The folder for the shapes.
+        fuse: Take all the pictures as views of one object, and write one shape, named after the
+            first as STEM-fused.
         format: A mesh format, or binvox or npy for the voxel grid.
         surface: Whether a mesh shows the voxels or a surface through their probabilities.
         threshold: The probability above which a voxel is solid.
@@ -47,22 +50,31 @@ def reconstruct(
     # An earlier run may have left its previews among the pictures.
     masks = pair_masks([path for path in found if not path.name.endswith(PREVIEW)] or found, mask)
     reconstructor = inference.Reconstructor(ckpt_path, threshold)
-    stems = output_stems(list(masks))
+    photos = list(masks)
     written: list[Path] = []
     shown: dict[Path, Reconstruction] = {}
 
-    def write_shape(path: Path) -> None:
-        shape = reconstructor(path, masks[path], reframe)
-        target = out / f"{stems[path]}.{format}"
+    def write(shape: Reconstruction, stem: str) -> None:
+        target = out / f"{stem}.{format}"
         shape.write(target, surface, up)
-        with replacing(out / f"{stems[path]}{PREVIEW}") as partial:
+        with replacing(out / f"{stem}{PREVIEW}") as partial:
             shape.preview().save(partial)
         written.append(target)
         if show:
             shown[target] = shape
 
     try:
-        for_each_file(list(masks), write_shape, "Reconstructing")
+        if fuse:
+            write(
+                reconstructor.fuse(photos, list(masks.values()), reframe), f"{photos[0].stem}-fused"
+            )
+        else:
+            stems = output_stems(photos)
+            for_each_file(
+                photos,
+                lambda path: write(reconstructor(path, masks[path], reframe), stems[path]),
+                "Reconstructing",
+            )
     finally:
         if written:
             notice(

@@ -14,7 +14,7 @@ from lightning.pytorch.loggers import Logger
 from .. import callbacks
 from ..callbacks.dashboard import settle_wandb_mode, wandb_logger
 from ..callbacks.task import as_task
-from ..lightning_modules import MGNet
+from ..lightning_modules import MVCNN, MGNet
 from ..support.errors import InputError
 from ..support.files import replacing
 from ..support.progress import notice
@@ -83,7 +83,7 @@ def make_trainer(cli: ShapeCLI, folder: Path, fitting: bool) -> Trainer:
     added: list[Callback] = [RunFolder(cli.settings(), metrics), callbacks.Results()]
     if isinstance(cli.model, MGNet):
         added += [callbacks.ReconstructionMedia(), callbacks.GridPredictions()]
-    else:
+    if isinstance(cli.model, MVCNN):
         added += [callbacks.Descriptors(), callbacks.RetrievalMedia(), callbacks.ClassPredictions()]
     added.append(callbacks.Dashboard())
     if given.enable_checkpointing is not False:

@@ -25,6 +25,6 @@ class Classifier:
         """Each class and its probability, likeliest first. `up` defaults to the model's."""
         spec = replace(self.module.spec, up=up or self.module.spec.up)
         images = rendered_images(training_views(Path(mesh), spec), spec)
-        logits, _ = self.module(images[None].to(self.module.device))
+        logits, _ = self.module.describe(images[None].to(self.module.device))
         probabilities = zip(spec.classes, logits[0].softmax(0).tolist(), strict=True)
         return dict(sorted(probabilities, key=lambda pair: -pair[1]))

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from ..datamodules.batch import DataSpec
 from ..geometry import Mesh, render
-from ..models import Backbone, MultiViewEncoder
+from ..models import Backbone, ClassCentres, MultiViewEncoder
 from ..models.view_pooling import POOLINGS
 from ..support.errors import InputError
 from .inputs import best_device, rendered_images
@@ -36,18 +36,28 @@ PRETRAINED_SPEC = DataSpec(
 class Describer:
     """Gives descriptors of length 1. Make one with `pretrained` or `from_checkpoint`."""
 
-    def __init__(self, backbone: str, pooling: str, pool_after: str | None, spec: DataSpec) -> None:
+    def __init__(
+        self, spec: DataSpec, backbone: str, pooling: str, pool_after: str | None, centres: int = 0
+    ) -> None:
         self.spec = spec
-        self.architecture = {"backbone": backbone, "pooling": pooling, "pool_after": pool_after}
+        self.architecture: dict[str, Any] = {
+            "backbone": backbone,
+            "pooling": pooling,
+            "pool_after": pool_after,
+        }
         network = Backbone(backbone, 3 if spec.colour else 1, spec.image_size)
-        self.device = best_device()
         self.encoder = MultiViewEncoder(network, POOLINGS[pooling](), pool_after)
-        self.encoder.to(self.device).eval()
+        self.parts = nn.ModuleDict(dict(self.encoder.named_children()))
+        if centres:
+            self.architecture["centres"] = centres
+            self.parts["centres"] = ClassCentres(network.width, centres)
+        self.device = best_device()
+        self.parts.to(self.device).eval()
 
     @classmethod
     def pretrained(cls, backbone: str | None = None, weights: str | Path | None = None) -> Self:
         """A timm model with its published weights, which are downloaded, or those in a file."""
-        describer = cls(backbone or DEFAULT_BACKBONE, PRETRAINED_POOLING, None, PRETRAINED_SPEC)
+        describer = cls(PRETRAINED_SPEC, backbone or DEFAULT_BACKBONE, PRETRAINED_POOLING, None)
         try:
             describer.encoder.backbone.load_pretrained(Path(weights) if weights else None)
         except InputError as error:
@@ -66,15 +76,18 @@ class Describer:
         module = MVCNN.load_from_checkpoint(ckpt_path)
         chosen = module.hparams
         spec = replace(module.spec, classes=[])
-        describer = cls(chosen.backbone, chosen.pooling, chosen.pool_after, spec)
+        centres = len(module.spec.classes) if chosen.classifier == "centres" else 0
+        describer = cls(spec, chosen.backbone, chosen.pooling, module.encoder.pool_after, centres)
         describer.encoder.load_state_dict(module.encoder.state_dict())
+        if centres:
+            describer.parts["centres"].load_state_dict(module.classifier.state_dict())
         return describer
 
     @classmethod
     def restore(cls, settings: dict[str, Any], weights: dict[str, Tensor]) -> Self:
-        spec = DataSpec(**settings["spec"])
-        describer = cls(settings["backbone"], settings["pooling"], settings["pool_after"], spec)
-        describer.encoder.load_state_dict(weights)
+        architecture = {name: value for name, value in settings.items() if name != "spec"}
+        describer = cls(DataSpec(**settings["spec"]), **architecture)
+        describer.parts.load_state_dict(weights)
         return describer
 
     @property
@@ -84,7 +97,7 @@ class Describer:
 
     @property
     def weights(self) -> dict[str, Tensor]:
-        return {name: value.cpu().contiguous() for name, value in self.encoder.state_dict().items()}
+        return {name: value.cpu().contiguous() for name, value in self.parts.state_dict().items()}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -103,4 +116,7 @@ class Describer:
     @torch.inference_mode()
     def describe_images(self, images: Tensor) -> Tensor:
         """Float images [V, C, S, S] of one object to its float32 descriptor [D], on the CPU."""
-        return functional.normalize(self.encoder(images[None].to(self.device)))[0].cpu()
+        features = self.encoder(images[None].to(self.device))
+        if "centres" in self.parts:
+            _, features = self.parts["centres"](features)
+        return functional.normalize(features)[0].cpu()

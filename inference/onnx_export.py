@@ -1,4 +1,4 @@
-"""Writes either model as one ONNX file."""
+"""Writes a model as one ONNX file."""
 
 import json
 from dataclasses import asdict
@@ -10,10 +10,12 @@ from torch.export import Dim
 
 from ..datamodules.batch import DataSpec
 from ..datamodules.preprocess import COLOUR_BACKGROUND, GREY_FLOOR, OBJECT_SHARE
-from ..lightning_modules import TASKS, MGNet
+from ..lightning_modules import MVCNN, TASKS, MGNet
 from ..lightning_modules.checkpoint import read_checkpoint
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
+
+OUTPUTS = {MVCNN: ["logits", "descriptors"], MGNet: ["probabilities"]}
 
 
 def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
@@ -21,6 +23,7 @@ def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
 
     3DMGNet takes `images` [batch, C, S, S] and gives `probabilities` [batch, R, R, R].
     MVCNN takes `images` [batch, views, C, S, S] and gives `logits` and `descriptors`.
+    MultiTask is like MVCNN, and also gives the `probabilities` of the first view.
     """
     out = Path(out)
     if not (find_spec("onnx") and find_spec("onnxscript")):
@@ -33,9 +36,10 @@ def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
     module, spec = TASKS[saved.task].from_saved(saved), saved.spec
     if isinstance(module, MGNet):
         module.check_usable()
-        free, outputs = {"batch": 2}, ["probabilities"]
-    else:
-        free, outputs = {"batch": 2, "views": 3}, ["logits", "descriptors"]
+    free = {"batch": 2, "views": 3} if isinstance(module, MVCNN) else {"batch": 2}
+    outputs = [
+        name for task, names in OUTPUTS.items() if isinstance(module, task) for name in names
+    ]
 
     # The example's free sizes differ from 1 and from each other, or they would be taken as fixed.
     example = torch.zeros(*free.values(), 3 if spec.colour else 1, spec.image_size, spec.image_size)

@@ -22,10 +22,11 @@ PREVIEW_COLOUR = (170, 190, 215)
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """What a model made of one picture.
+    """What a model made of one picture, or of several of one object.
 
     Attributes:
-        image: [1 or 3, S, S] float32 in [0, 1], the picture as the model saw it.
+        image: [1 or 3, S, S] float32 in [0, 1], the picture as the model saw it. Several
+            are tiled.
         probabilities: [X, Y, Z] float32, with y up.
         threshold: The probability above which a voxel is solid.
     """

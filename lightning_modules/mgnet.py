@@ -1,28 +1,36 @@
-"""3DMGNet: one image to a voxel grid."""
+"""3DMGNet: one image, or several, to a voxel grid."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..callbacks.schedule import Stage
 from ..callbacks.task import data_of
 from ..datamodules.batch import Batch, DataSpec, Needs
-from ..metrics import VoxelIoU
 from ..models import (
     Backbone,
+    CodeHead,
     Contours,
+    Encoding,
     ImageEncoder,
+    LiftingHead,
+    ViewFusion,
+    VolumeDecoder,
     VoxelDecoder,
     VoxelEncoder,
+    camera_loss,
     code_loss,
     contour_loss,
     overlap_loss,
     reconstruction_loss,
 )
+from ..models.view_pooling import PoolingName
 from ..support.errors import InputError
+from .grid_scores import GridScores, mean_training_shape
 from .optimizer import OptimizerName
-from .staged import StagedModule
+from .task import TaskModule
 
 PAPER_LOSSES = {"code": 1.0, "reconstruction": 0.9, "contour": 0.8}
 PAPER_STAGES = {
@@ -32,10 +40,11 @@ PAPER_STAGES = {
     "image": Stage(100, 5e-4, ["image_encoder"], {"code": 1.0}),
     "joint": Stage(150, 5e-5, losses=PAPER_LOSSES),
 }
-GRIDS_AT_ONCE = 256
+GUIDED_SHARE = 0.9
+GRID_LOSSES = {"reconstruction", "contour", "overlap"}
 
 
-class MGNet(StagedModule):
+class MGNet(TaskModule):
     """3DMGNet and its ablations. The defaults are the paper's.
 
     Args:
@@ -43,14 +52,20 @@ class MGNet(StagedModule):
         pretrained: Whether it starts from its published weights, or the file that holds them.
         feature_map: Makes the image's code from this whole feature map of the backbone (-1 is the
             last), and not from pooled features as the paper does.
+        lift: Also carries the feature maps into the grid, through a camera that the model
+            estimates. It keeps thin parts, and learns from the `camera` loss.
+        fusion: How the encodings of several images of one shape are merged.
+        fused_views: The number of views from which the `fused_` figures are made. The default is
+            the most that a stage trains on; 1 gives none.
         residual: Whether the voxel encoder has residual units with squeeze-excitation.
         encoder_width: The channels of the voxel encoder's first level.
         decoder_width: The channels of the decoder's last level.
         code_size: The length of the code that both encoders give.
         stages: The stages by name, in order. The parts are `voxel_encoder`, `decoder` and
             `image_encoder`; the losses are `reconstruction`, `contour`, `code` and, beyond the
-            paper, `overlap`. A stage decodes the image's code, unless it trains the voxel encoder
-            without the image encoder.
+            paper, `overlap` and `camera`. A stage decodes the image's code, unless it trains the
+            voxel encoder without the image encoder. With several `views`, it decodes each of them
+            and their fusion.
         start_from: Another run's checkpoint: its trained parts are copied, and the stages that
             it finished are skipped.
         optimizer: The optimizer of all stages.
@@ -60,15 +75,17 @@ class MGNet(StagedModule):
     """
 
     PARTS: ClassVar = {name: name for name in ("voxel_encoder", "decoder", "image_encoder")}
-    LOSSES = PAPER_LOSSES | {"overlap": 0.0}
-    FIXED_BY_DATA = ("colour", "resolution")
-    all_needs = Needs(views=1, voxels=True)
+    LOSSES = PAPER_LOSSES | {"overlap": 0.0, "camera": 0.0}
+    FIXED_BY_DATA: ClassVar[tuple[str, ...]] = ("colour", "resolution")
 
     def __init__(
         self,
         backbone: str = "legacy_seresnet101.in1k",
         pretrained: bool | str = True,
         feature_map: int | None = None,
+        lift: bool = False,
+        fusion: PoolingName = "mean",
+        fused_views: int | None = None,
         residual: bool = True,
         encoder_width: int = 32,
         decoder_width: int = 32,
@@ -83,39 +100,65 @@ class MGNet(StagedModule):
         super().__init__()
         self.save_hyperparameters(logger=False)
         self.plan(stages)
-        for name, stage in self.schedule.stages.items():
-            if idle := set(stage.train or ()) - _parts_used(stage):
+
+    def plan(self, stages: Mapping[str, Stage | dict[str, Any]]) -> None:
+        super().plan(stages)
+        planned = self.schedule.stages
+        for name, stage in planned.items():
+            if idle := set(stage.train or ()) - self.parts_used(stage):
                 raise InputError(
                     f"Stage '{name}' trains {min(idle)}, which none of its losses reaches. "
                     "Add a loss that does, or list the parts to train without it."
                 )
-            if stage.views not in (None, 1):
-                raise InputError(f"Stage '{name}' asks for {stage.views} views; MGNet takes one.")
+            if "camera" in (stage.losses or {}) and not self.hparams.lift:
+                raise InputError(f"Stage '{name}' has the camera loss, which needs model.lift.")
+        views = max(stage.views or 1 for stage in planned.values())
+        running = [stage for stage in planned.values() if stage.epochs]
+        self.fused_views = self.hparams.fused_views or max(
+            (stage.views or 1 for stage in running), default=1
+        )
+        cameras = any("camera" in (stage.losses or {}) for stage in planned.values())
+        self.all_needs = Needs(max(views, self.fused_views), voxels=True, cameras=cameras)
 
     def build(self, spec: DataSpec) -> None:
-        if spec.resolution % 32:
-            raise InputError(f"data.resolution is {spec.resolution}; use a multiple of 32.")
         settings = self.hparams
         self.voxel_encoder = VoxelEncoder(
             spec.resolution, settings.encoder_width, settings.residual, settings.code_size
         )
-        self.decoder = VoxelDecoder(spec.resolution, settings.decoder_width, settings.code_size)
-        channels = 3 if spec.colour else 1
-        backbone = Backbone(settings.backbone, channels, spec.image_size, settings.feature_map)
-        self.image_encoder = ImageEncoder(backbone, settings.code_size)
+        backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
+        self.build_reconstruction(spec, backbone)
+        if self.image_encoder.feature_map is not None:
+            backbone.drop_layers_after(self.image_encoder.feature_map)
+
+    def build_reconstruction(self, spec: DataSpec, backbone: Backbone) -> None:
+        """Creates all that lies between a backbone and the grid."""
+        if spec.resolution % 32:
+            raise InputError(f"data.resolution is {spec.resolution}; use a multiple of 32.")
+        settings = self.hparams
+        sizes = spec.resolution, settings.decoder_width, settings.code_size
+        self.decoder = VolumeDecoder(*sizes) if settings.lift else VoxelDecoder(*sizes)
+        last_map = -1 if settings.lift and settings.feature_map is None else settings.feature_map
+        example = backbone.example(last_map)
+        head = LiftingHead(example, *sizes) if settings.lift else CodeHead(example, sizes[2])
+        self.image_encoder = ImageEncoder(backbone, head, ViewFusion(settings.fusion), last_map)
         self.contours = Contours(spec.resolution)
 
     def forward(self, images: Tensor) -> Tensor:
-        """Images [B, C, S, S] in [0, 1] to occupancy probabilities [B, R, R, R]."""
-        return self.decoder(self.image_encoder(images)).sigmoid()
+        """Images [B, C, S, S] or [B, V, C, S, S] to probabilities [B, R, R, R]."""
+        return self.occupancy(images[:, None] if images.ndim == 4 else images)
+
+    def occupancy(self, images: Tensor) -> Tensor:
+        """Images [B, V, C, S, S] in [0, 1] to the probabilities [B, R, R, R] of all V together."""
+        encoding = self.image_encoder(images.flatten(0, 1))
+        return self._decode(self.image_encoder.fusion(encoding, images.shape[1])).sigmoid()
 
     @property
     def usable(self) -> bool:
         return {"image_encoder", "decoder"} <= self.trained
 
     @property
-    def monitor(self) -> str:
-        return "val/iou@0.3" if self.usable else "val/autoencoder_iou@0.3"
+    def headlines(self) -> list[str]:
+        return [f"{prefix}iou@0.3" for prefix in self._scored()]
 
     def check_usable(self) -> None:
         if not self.usable:
@@ -125,24 +168,102 @@ class MGNet(StagedModule):
                 "Use the best.ckpt of a run that got past stage 1."
             )
 
+    def networks(self) -> list[nn.Module]:
+        return [self.voxel_encoder, self.decoder, self.image_encoder]
+
+    def parts_used(self, stage: Stage) -> set[str]:
+        """The parts that a stage's losses pass through."""
+        wanted = set(stage.losses or ())
+        used = {"voxel_encoder", "image_encoder"} if "code" in wanted else set()
+        used |= {"image_encoder"} if "camera" in wanted else set()
+        return used | ({"decoder", _decoded_encoder(stage)} if wanted & GRID_LOSSES else set())
+
     def needs(self, training: bool) -> Needs:
-        uses_images = "image_encoder" in _parts_used(self.stage) if training else self.usable
-        return Needs(views=int(uses_images), voxels=True)
+        if not training:
+            return Needs(views=self.fused_views if self.usable else 0, voxels=True)
+        stage = self.stage
+        views = (stage.views or 1) if "image_encoder" in self.parts_used(stage) else 0
+        return Needs(views, voxels=True, cameras="camera" in (stage.losses or {}))
 
     def losses(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
-        grids, used, wanted = batch["voxels"].float(), _parts_used(stage), stage.losses or {}
-        codes, losses = {}, {}
+        grids, used, wanted = batch["voxels"].float(), self.parts_used(stage), stage.losses or {}
+        views, losses = stage.views or 1, {}
         if "voxel_encoder" in used:
-            codes["voxel_encoder"] = self.voxel_encoder(grids)
+            voxel_codes = self.voxel_encoder(grids)
         if "image_encoder" in used:
-            codes["image_encoder"] = self.image_encoder(batch["images"][:, 0])
+            seen = self.image_encoder(batch["images"].flatten(0, 1), *self._guide(batch))
         if "code" in wanted:
-            losses["code"] = code_loss(codes["image_encoder"], codes["voxel_encoder"])
-        if "decoder" in used:
-            logits = self.decoder(codes[_decoded_encoder(stage)])
+            losses["code"] = code_loss(seen.code, voxel_codes.repeat_interleave(views, 0))
+        if "camera" in wanted:
+            losses["camera"] = camera_loss(seen.camera, batch["cameras"].flatten(0, 1))
+        if "decoder" not in used:
+            return losses
+        if _decoded_encoder(stage) == "voxel_encoder":
+            seen = Encoding(voxel_codes)
+        elif views > 1:
+            # Each view alone, then all together, so that fusing costs the single view nothing.
+            seen = seen.followed_by(self.image_encoder.fusion(seen, views))
+            grids = torch.cat([grids.repeat_interleave(views, 0), grids])
+        return losses | self._grid_losses(self._decode(seen), grids, set(wanted))
+
+    def reconstruct(self, batch: Batch, views: int = 1) -> Tensor:
+        """Probabilities from the batch's first images or, until those work, from its grids."""
+        with self.evaluating():
+            if self.usable:
+                return self.occupancy(batch["images"][:, :views])
+            return self.decoder(self.voxel_encoder(batch["voxels"])).sigmoid()
+
+    def start_scoring(self, testing: bool) -> None:
+        if testing:
+            self.check_usable()
+            self.mean_shape = mean_training_shape(data_of(self.trainer)).to(self.device)
+        prefixes = self._scored() + ["mean_shape_"] * testing
+        # Not a child module, as the classes come with the data and no state is saved.
+        self.grid_scores = GridScores(prefixes, self.spec.classes, self.trainer.state.fn != "fit")
+
+    def score(self, batch: Batch) -> None:
+        for prefix in self.grid_scores.metrics:
+            if prefix == "mean_shape_":
+                probabilities = self.mean_shape.expand_as(batch["voxels"])
+            else:
+                probabilities = self.reconstruct(batch, self.fused_views if prefix else 1)
+            self.grid_scores.update(prefix, probabilities, batch)
+
+    def figures(self, testing: bool) -> dict[str, Tensor]:
+        return self.grid_scores.compute(self.device)
+
+    def on_predict_start(self) -> None:
+        self.check_usable()
+
+    def predict_step(
+        self, batch: Batch, batch_idx: int, dataloader_idx: int = 0
+    ) -> dict[str, Tensor]:
+        return {"probabilities": self.reconstruct(batch)}
+
+    def _scored(self) -> list[str]:
+        """The prefixes of the figures that a validation gives now."""
+        if not self.usable:
+            return ["autoencoder_"]
+        return ["", "fused_"] if self.fused_views > 1 else [""]
+
+    def _guide(self, batch: Batch) -> tuple[Tensor, ...]:
+        """The true cameras stand in for the estimates at first, and less with each epoch."""
+        if "cameras" not in batch:
+            return ()
+        cameras = batch["cameras"].flatten(0, 1)
+        done = (self.current_epoch + 1) / (GUIDED_SHARE * self.schedule.epochs)
+        return cameras, cameras.new_full((), max(0.0, 1 - done))
+
+    def _decode(self, encoding: Encoding) -> Tensor:
+        if encoding.volume is None:
+            return self.decoder(encoding.code)
+        return self.decoder(encoding.code, encoding.volume)
+
+    def _grid_losses(self, logits: Tensor, grids: Tensor, wanted: set[str]) -> dict[str, Tensor]:
+        losses = {}
         if "reconstruction" in wanted:
             losses["reconstruction"] = reconstruction_loss(logits, grids)
-        if wanted.keys() & {"contour", "overlap"}:
+        if wanted & {"contour", "overlap"}:
             probabilities = logits.sigmoid()
         if "contour" in wanted:
             losses["contour"] = contour_loss(self.contours(probabilities), self.contours(grids))
@@ -150,71 +271,7 @@ class MGNet(StagedModule):
             losses["overlap"] = overlap_loss(probabilities, grids)
         return losses
 
-    def reconstruct(self, batch: Batch) -> Tensor:
-        """Probabilities from the batch's first images or, until those work, from its grids."""
-        with self.evaluating():
-            if self.usable:
-                return self(batch["images"][:, 0])
-            return self.decoder(self.voxel_encoder(batch["voxels"])).sigmoid()
-
-    def on_validation_epoch_start(self) -> None:
-        # Not a child module, as the classes come with the data and no state is saved.
-        self.ious = {"" if self.usable else "autoencoder_": self._new_iou()}
-
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        (iou,) = self.ious.values()
-        iou.update(self.reconstruct(batch), batch["voxels"], batch["label"], batch["index"])
-
-    def on_validation_epoch_end(self) -> None:
-        self._report_ious("val")
-
-    def on_test_epoch_start(self) -> None:
-        self.check_usable()
-        self.ious = {"": self._new_iou(), "mean_shape_": self._new_iou()}
-        self.mean_shape = self._mean_training_shape()
-
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        truth = batch["voxels"], batch["label"], batch["index"]
-        self.ious[""].update(self.reconstruct(batch), *truth)
-        self.ious["mean_shape_"].update(self.mean_shape.expand_as(batch["voxels"]), *truth)
-
-    def on_test_epoch_end(self) -> None:
-        self._report_ious("test")
-
-    def on_predict_start(self) -> None:
-        self.check_usable()
-
-    def predict_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
-        return self.reconstruct(batch)
-
-    def _new_iou(self) -> VoxelIoU:
-        return VoxelIoU(class_names=self.spec.classes).to(self.device)
-
-    def _report_ious(self, split: str) -> None:
-        figures = {
-            prefix + name: value
-            for prefix, iou in self.ious.items()
-            for name, value in iou.compute().items()
-        }
-        self.report(split, figures)
-
-    def _mean_training_shape(self) -> Tensor:
-        data = data_of(self.trainer)
-        count = len(data.shapes("train"))
-        sums = [
-            data.fetch("train", part.tolist(), Needs(views=0, voxels=True))["voxels"].sum(0)
-            for part in torch.arange(count).split(GRIDS_AT_ONCE)
-        ]
-        return (torch.stack(sums).sum(0) / count).to(self.device)
-
 
 def _decoded_encoder(stage: Stage) -> str:
     encoders = set(stage.train or ()) - {"decoder"}
     return "voxel_encoder" if encoders == {"voxel_encoder"} else "image_encoder"
-
-
-def _parts_used(stage: Stage) -> set[str]:
-    """The parts that a stage's losses pass through."""
-    wanted = set(stage.losses or ())
-    used = {"voxel_encoder", "image_encoder"} if "code" in wanted else set()
-    return used | ({"decoder", _decoded_encoder(stage)} if wanted - {"code"} else set())

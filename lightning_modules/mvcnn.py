@@ -1,6 +1,7 @@
 """LMPF-MVCNN: views of a shape to its class and its descriptor."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,16 +10,17 @@ from ..callbacks.schedule import Stage
 from ..datamodules.batch import Batch, DataSpec, Needs
 from ..metrics import ClassAccuracy, Gathered, ShapeRetrieval
 from ..models import LMPF, Backbone, MultiViewEncoder
+from ..models.classifiers import CLASSIFIERS, ClassifierName
 from ..models.svm import LinearSVM, fit_svm
 from ..models.view_pooling import POOLINGS, PoolingName
 from ..support.errors import InputError
 from .optimizer import OptimizerName
-from .staged import StagedModule
+from .task import TaskModule
 
 DEFAULT_STAGES = {"shapes": Stage(30, 1e-3)}
 
 
-class MVCNN(StagedModule):
+class MVCNN(TaskModule):
     """A multi-view CNN with max, mean or learned view pooling.
 
     Args:
@@ -28,6 +30,8 @@ class MVCNN(StagedModule):
         lmpf_start: The first values of LMPF's weights for the maximum and the mean.
         pool_after: The backbone's stage after which they are, such as `layer3` or `blocks.5`.
             Null merges the backbone's outputs.
+        classifier: `linear` is the paper's. `centres` learns descriptors of length 1 that gather
+            by class, which retrieve better.
         dropout: The share of the descriptor that the classifier does not see in training.
         label_smoothing: The share of each training label that is spread over all classes.
         stages: The stages by name, in order. The parts are `backbone`, `pooling` and
@@ -52,7 +56,6 @@ class MVCNN(StagedModule):
     }
     LOSSES: ClassVar = {"classification": 1.0}
     FIXED_BY_DATA = ("colour", "classes")
-    monitor = "val/map"
 
     outputs: dict[str, Tensor]
     svm: LinearSVM
@@ -64,6 +67,7 @@ class MVCNN(StagedModule):
         pooling: PoolingName = "lmpf",
         lmpf_start: tuple[float, float] = (1.0, 0.0),
         pool_after: str | None = None,
+        classifier: ClassifierName = "linear",
         dropout: float = 0.0,
         label_smoothing: float = 0.0,
         stages: dict[str, Stage] = DEFAULT_STAGES,
@@ -76,7 +80,10 @@ class MVCNN(StagedModule):
         super().__init__()
         self.save_hyperparameters(logger=False)
         self.plan(stages)
-        planned = self.schedule.stages
+
+    def plan(self, stages: Mapping[str, Stage | dict[str, Any]]) -> None:
+        super().plan(stages)
+        pooling, planned = self.hparams.pooling, self.schedule.stages
         self.all_needs = Needs(max(stage.views or 0 for stage in planned.values()) or None)
         for name, stage in planned.items():
             if stage.train == ["pooling"] and pooling != "lmpf":
@@ -89,19 +96,24 @@ class MVCNN(StagedModule):
         backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
         start = settings.lmpf_start if settings.pooling == "lmpf" else ()
         pooling = POOLINGS[settings.pooling](*start)
-        self.encoder = MultiViewEncoder(backbone, pooling, settings.pool_after)
-        self.classifier = nn.Sequential(
-            nn.Dropout(settings.dropout), nn.Linear(backbone.width, len(spec.classes))
-        )
+        self.encoder = MultiViewEncoder(backbone, pooling, settings.get("pool_after"))
+        sizes = backbone.width, len(spec.classes)
+        self.classifier = CLASSIFIERS[settings.classifier](*sizes, settings.dropout)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return self.describe(images)
+
+    def describe(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Images [B, V, C, S, S] in [0, 1] to class logits [B, K] and descriptors [B, D]."""
-        descriptors = self.encoder(images).float()
-        return self.classifier(descriptors).float(), descriptors
+        return self.classifier(self.encoder(images).float())
 
     @property
     def usable(self) -> bool:
         return bool(self.trained)
+
+    @property
+    def headlines(self) -> list[str]:
+        return ["map"]
 
     def networks(self) -> list[nn.Module]:
         return [self.encoder]
@@ -110,7 +122,7 @@ class MVCNN(StagedModule):
         return Needs(views=self.stage.views if training else None)
 
     def losses(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
-        logits, _ = self(batch["images"])
+        logits, _ = self.describe(batch["images"])
         smoothing = self.hparams.label_smoothing
         loss = functional.cross_entropy(logits, batch["label"], label_smoothing=smoothing)
         return {"classification": loss}
@@ -121,44 +133,35 @@ class MVCNN(StagedModule):
             values["w1"], values["w2"] = self.encoder.pooling.weights.detach().clone()
         return values
 
-    def on_validation_epoch_start(self) -> None:
+    def start_scoring(self, testing: bool) -> None:
         self.seen = Gathered()
         self.retrieval = ShapeRetrieval(self.spec.classes)
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        described = self._describe(batch)
+    def score(self, batch: Batch) -> None:
+        described = self._described(batch)
         self.seen.update(batch["index"], **described)
         self.retrieval.update(described["descriptor"], batch["label"], batch["index"])
 
-    def on_validation_epoch_end(self) -> None:
-        self.report("val", self._figures())
-
-    def on_test_epoch_start(self) -> None:
-        self.on_validation_epoch_start()
-
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self.validation_step(batch, batch_idx)
-
-    def on_test_epoch_end(self) -> None:
-        figures = self._figures()
-        self.svm = self._fit_svm()
-        predicted = self.svm.predict(self.outputs["descriptor"])
-        figures |= {f"svm_{name}": value for name, value in self._accuracy(predicted).items()}
-        self.report("test", figures)
+    def figures(self, testing: bool) -> dict[str, Tensor]:
+        self.outputs = self.seen.compute()
+        figures = self._accuracy(self.outputs["predicted"]) | self.retrieval.compute()
+        if testing:
+            self.svm = self._fit_svm()
+            predicted = self.svm.predict(self.outputs["descriptor"])
+            figures |= {f"svm_{name}": value for name, value in self._accuracy(predicted).items()}
+        return figures
 
     def predict_step(
         self, batch: Batch, batch_idx: int, dataloader_idx: int = 0
-    ) -> tuple[Tensor, Tensor]:
+    ) -> dict[str, Tensor]:
         with self.evaluating():
-            return self(batch["images"])
+            logits, descriptors = self.describe(batch["images"])
+        return {"logits": logits, "descriptors": descriptors}
 
-    def _describe(self, batch: Batch) -> dict[str, Tensor]:
-        logits, descriptors = self.predict_step(batch, 0)
+    def _described(self, batch: Batch) -> dict[str, Tensor]:
+        with self.evaluating():
+            logits, descriptors = self.describe(batch["images"])
         return {"descriptor": descriptors, "label": batch["label"], "predicted": logits.argmax(1)}
-
-    def _figures(self) -> dict[str, Tensor]:
-        self.outputs = self.seen.compute()
-        return self._accuracy(self.outputs["predicted"]) | self.retrieval.compute()
 
     def _accuracy(self, predicted: Tensor) -> dict[str, Tensor]:
         accuracy = ClassAccuracy(self.spec.classes)
@@ -168,7 +171,7 @@ class MVCNN(StagedModule):
     def _fit_svm(self) -> LinearSVM:
         seen = Gathered()
         for batch in self.pass_over("train", Needs()):
-            seen.update(batch["index"], **self._describe(batch))
+            seen.update(batch["index"], **self._described(batch))
         training, svm = seen.compute(), None
         if self.trainer.is_global_zero:
             svm = fit_svm(training["descriptor"], training["label"], len(self.spec.classes))

@@ -41,25 +41,18 @@ class Backbone(nn.Module):
         name: A timm model, `lmpf_cnn` or `alexnet`. It starts at random until `load_pretrained`.
         channels: C, 1 or 3.
         image_size: S.
-        feature_map: Ends a timm model at this one of its feature maps (-1 is the last), and gives
-            all of that map in place of the pooled features.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(
-        self, name: str, channels: int, image_size: int, feature_map: int | None = None
-    ) -> None:
+    def __init__(self, name: str, channels: int, image_size: int) -> None:
         super().__init__()
         check_backbone(name)
         if image_size < SMALLEST_IMAGE:
             raise InputError(f"data.image_size is {image_size}; use {SMALLEST_IMAGE} or more.")
         self.name, self.channels, self.image_size = name, channels, image_size
-        self.feature_map = feature_map
         self.net = self._create()
-        if feature_map is not None and name in CLASSIC_CNNS:
-            raise InputError(f"feature_map needs a timm backbone, which {name} is not.")
         self.net.to(memory_format=torch.channels_last)
         for layer in self.net.modules():
             if type(layer) is SEModule:
@@ -67,7 +60,7 @@ class Backbone(nn.Module):
         for statistic in ("mean", "std"):
             values = torch.tensor(self.net.pretrained_cfg[statistic]).view(-1, 1, 1)
             self.register_buffer(statistic, values if channels == 3 else values.mean(0, True))
-        self.width = self._measure_width()
+        self.width = self.example()[0].shape[1]
 
     @property
     def stages(self) -> list[str]:
@@ -75,15 +68,38 @@ class Backbone(nn.Module):
         return [stage["module"] for stage in getattr(self.net, "feature_info", [])]
 
     def forward(self, images: Tensor) -> Tensor:
-        normalised = (images - self.mean) / self.std
-        # `to`, unlike `contiguous`, also restrides images of one channel.
-        features = self.net(normalised.to(memory_format=torch.channels_last))
-        return features if self.feature_map is None else features[0].movedim(1, -1).flatten(1)
+        return self.net(self._normalised(images))
+
+    def features(self, images: Tensor, last_map: int | None) -> list[Tensor]:
+        """The feature maps [N, C, H, W] up to `last_map` (-1 is the last), or the pooled output."""
+        if last_map is None:
+            return [self(images)]
+        return self.net.forward_intermediates(
+            self._normalised(images), self._maps(last_map), stop_early=True, intermediates_only=True
+        )
+
+    @torch.no_grad()
+    def example(self, last_map: int | None = None) -> list[Tensor]:
+        """The `features` of one black image, for their sizes."""
+        self.eval()
+        try:
+            return self.features(torch.zeros(1, self.channels, *[self.image_size] * 2), last_map)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"The backbone {self.name} cannot take images of {self.image_size} pixels: "
+                f"{error}\nChange --data.image_size."
+            ) from error
+        finally:
+            self.train()
+
+    def drop_layers_after(self, last_map: int) -> None:
+        self.net.prune_intermediate_layers(self._maps(last_map))
 
     def load_pretrained(self, file: Path | None = None) -> None:
         """Loads the published weights, or those in `file`."""
         try:
-            self.net.load_state_dict(self._create_pretrained(file).state_dict())
+            weights = self._create_pretrained(file).state_dict()
+            self.net.load_state_dict({name: weights[name] for name in self.net.state_dict()})
         except Exception as error:  # Hubs, files and formats each fail in their own way.
             cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
             raise InputError(
@@ -93,19 +109,24 @@ class Backbone(nn.Module):
                 "(--model.backbone NAME), or start at random (--model.pretrained false)."
             ) from error
 
+    def _normalised(self, images: Tensor) -> Tensor:
+        # `to`, unlike `contiguous`, also restrides images of one channel.
+        return ((images - self.mean) / self.std).to(memory_format=torch.channels_last)
+
+    def _maps(self, last: int) -> list[int]:
+        if not hasattr(self.net, "forward_intermediates"):
+            raise InputError(f"{self.name} gives no feature maps. Choose another backbone.")
+        count = len(self.stages)
+        if not -count <= last < count:
+            raise InputError(f"{self.name} has no feature map {last}. Try -1 or -2.")
+        return list(range(last % count + 1))
+
     def _create(self, **options: Any) -> Any:
         if self.name in CLASSIC_CNNS:
             return CLASSIC_CNNS[self.name](self.channels)
         if timm.get_pretrained_cfg_value(self.name, "fixed_input_size"):
             options["img_size"] = self.image_size
-        if self.feature_map is None:
-            return timm.create_model(self.name, in_chans=self.channels, num_classes=0, **options)
-        options |= {"features_only": True, "out_indices": [self.feature_map]}
-        try:
-            return timm.create_model(self.name, in_chans=self.channels, **options)
-        except (IndexError, AssertionError) as error:
-            message = f"{self.name} has no feature map {self.feature_map}. Try -1 or -2."
-            raise InputError(message) from error
+        return timm.create_model(self.name, in_chans=self.channels, num_classes=0, **options)
 
     def _create_pretrained(self, file: Path | None) -> nn.Module:
         source = {"file": str(file)} if file else {}
@@ -115,16 +136,3 @@ class Backbone(nn.Module):
         described = {"architecture": self.name, "num_classes": 0} | net.pretrained_cfg | source
         load_pretrained(net, described, num_classes=0, in_chans=self.channels)
         return net
-
-    @torch.no_grad()
-    def _measure_width(self) -> int:
-        self.eval()
-        try:
-            return self(torch.zeros(1, self.channels, self.image_size, self.image_size)).shape[1]
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(
-                f"The backbone {self.name} cannot take images of {self.image_size} pixels: "
-                f"{error}\nChange --data.image_size."
-            ) from error
-        finally:
-            self.train()

@@ -1,5 +1,8 @@
 """3DMGNet's 2DNet."""
 
+from typing import NamedTuple
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -8,18 +11,64 @@ from .backbone import Backbone
 HIDDEN_WIDTH = 1024
 
 
-class ImageEncoder(nn.Module):
-    """Images [B, C, S, S] to codes [B, code_size]: a backbone and two linear layers."""
+class Encoding(NamedTuple):
+    """What N images say of their shapes. Only a lifting head gives the last two.
 
-    def __init__(self, backbone: Backbone, code_size: int = 128) -> None:
-        super().__init__()
-        self.backbone = backbone
-        self.head = nn.Sequential(
-            nn.Linear(backbone.width, HIDDEN_WIDTH), nn.ReLU(), nn.Linear(HIDDEN_WIDTH, code_size)
+    Attributes:
+        code: [N, code_size].
+        volume: [N, C, R/2, R/2, R/2], features for each place in the grid.
+        camera: [N, 3, 4], where the head takes the grid to lie in the image.
+    """
+
+    code: Tensor
+    volume: Tensor | None = None
+    camera: Tensor | None = None
+
+    def followed_by(self, other: "Encoding") -> "Encoding":
+        """The codes and volumes of both, as one batch."""
+        code = torch.cat([self.code, other.code])
+        if self.volume is None or other.volume is None:
+            return Encoding(code)
+        return Encoding(code, torch.cat([self.volume, other.volume]))
+
+
+class CodeHead(nn.Sequential):
+    """The paper's two linear layers, on the last of the backbone's outputs."""
+
+    def __init__(self, features: list[Tensor], code_size: int = 128) -> None:
+        width = features[-1][0].numel()
+        super().__init__(
+            nn.Linear(width, HIDDEN_WIDTH), nn.ReLU(), nn.Linear(HIDDEN_WIDTH, code_size)
         )
 
-    def forward(self, images: Tensor) -> Tensor:
-        return standardise(self.head(self.backbone(images)))
+    def forward(self, features: list[Tensor]) -> Encoding:
+        return Encoding(standardise(super().forward(flat(features[-1]))))
+
+
+class ImageEncoder(nn.Module):
+    """Images [N, C, S, S] to their encodings.
+
+    Args:
+        backbone: The image network.
+        head: Turns `backbone.features(images, feature_map)` into the encodings.
+        fusion: Merges those of one shape's views. It is for the caller to apply.
+        feature_map: As in `Backbone.features`.
+    """
+
+    def __init__(
+        self, backbone: Backbone, head: nn.Module, fusion: nn.Module, feature_map: int | None
+    ) -> None:
+        super().__init__()
+        self.backbone, self.head, self.fusion = backbone, head, fusion
+        self.feature_map = feature_map
+
+    def forward(self, images: Tensor, *for_head: Tensor) -> Encoding:
+        return self.head(self.backbone.features(images, self.feature_map), *for_head)
+
+
+def flat(features: Tensor) -> Tensor:
+    """[N, C, ...] as [N, D], in the order in which channels-last memory has them."""
+    return features.movedim(1, -1).flatten(1)
 
 
 def standardise(codes: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .lifting import cell_centres, project
+
 
 def reconstruction_loss(logits: Tensor, grids: Tensor) -> Tensor:
     """Eq. 5: cross-entropy summed over the voxels of grids [B, R, R, R]."""
@@ -26,6 +28,13 @@ def code_loss(image_codes: Tensor, voxel_codes: Tensor) -> Tensor:
 def contour_loss(predicted_contours: Tensor, true_contours: Tensor) -> Tensor:
     """Eq. 7: the Euclidean distance between contours [B, 4, R, R], all four views together."""
     return _distance(predicted_contours, true_contours)
+
+
+def camera_loss(estimated: Tensor, true: Tensor) -> Tensor:
+    """How far apart cameras [N, 3, 4] see eight points of the grid. It is not in the paper."""
+    points = cell_centres(2).to(true.device, non_blocking=True)
+    offsets = project(estimated, points) - project(true, points)
+    return torch.linalg.vector_norm(offsets, dim=1).mean()
 
 
 def _distance(first: Tensor, second: Tensor) -> Tensor:

@@ -21,14 +21,19 @@ class MultiViewEncoder(nn.Module):
         super().__init__()
         if pool_after is not None and pool_after not in backbone.stages:
             raise unknown_choice(f"stage of {backbone.name}", pool_after, backbone.stages)
-        self.backbone, self.pooling = backbone, pooling
+        self.backbone, self.pooling, self.pool_after = backbone, pooling, pool_after
         self.views = 1
-        # A hook cuts any architecture in two without knowing how it is put together.
-        backbone.net.get_submodule(pool_after or "").register_forward_hook(self._pool)
+        if pool_after:
+            # A hook cuts any architecture in two without knowing how it is put together.
+            backbone.net.get_submodule(pool_after).register_forward_hook(self._pool_stage)
 
     def forward(self, images: Tensor) -> Tensor:
         self.views = images.shape[1]
-        return self.backbone(images.flatten(0, 1))
+        features = self.backbone(images.flatten(0, 1))
+        return features if self.pool_after else self._pool(features)
 
-    def _pool(self, _stage: nn.Module, _inputs: object, features: Tensor) -> Tensor:
+    def _pool_stage(self, _stage: nn.Module, _inputs: object, features: Tensor) -> Tensor:
+        return self._pool(features)
+
+    def _pool(self, features: Tensor) -> Tensor:
         return self.pooling(features.unflatten(0, (-1, self.views)))

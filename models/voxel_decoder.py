@@ -46,14 +46,44 @@ class VoxelDecoder(nn.Module):
         self.seed = nn.Sequential(nn.Linear(code_size, side**3 * 8 * width), nn.ReLU())
         layers: list[nn.Module] = []
         for channels in (4 * width, 2 * width, width):
-            layers += [
-                nn.ConvTranspose3d(2 * channels, channels, 4, 2, 1, bias=False),
-                nn.BatchNorm3d(channels),
-                nn.ReLU(inplace=True),
-            ]
+            layers += _doubling(2 * channels, channels)
         self.levels = nn.Sequential(*layers, LastDeconvolution(width))
         self.levels.to(memory_format=torch.channels_last_3d)
 
     def forward(self, codes: Tensor) -> Tensor:
         seed = self.seed(codes).unflatten(1, self.seed_shape).permute(0, 4, 1, 2, 3)
         return self.levels(seed)[:, 0]
+
+
+class VolumeDecoder(nn.Module):
+    """As `VoxelDecoder`, as a small U-Net that also takes volumes [B, width, R/2, R/2, R/2]."""
+
+    def __init__(self, resolution: int = 32, width: int = 32, code_size: int = 128) -> None:
+        super().__init__()
+        side, wide = resolution // 8, 2 * width
+        self.seed_shape = (side, side, side, wide)
+        self.seed = nn.Sequential(nn.Linear(code_size, side**3 * wide), nn.ReLU())
+        self.from_code = nn.Sequential(*_doubling(wide, wide))
+        self.from_volume = nn.Sequential(*_unit(nn.Conv3d(width, wide, 2, 2, bias=False)))
+        self.coarse = nn.Sequential(*_keeping(wide), *_doubling(wide, width))
+        self.fine = nn.Sequential(*_keeping(width), LastDeconvolution(width))
+        self.to(memory_format=torch.channels_last_3d)
+
+    def forward(self, codes: Tensor, volumes: Tensor | None = None) -> Tensor:
+        seed = self.seed(codes).unflatten(1, self.seed_shape).permute(0, 4, 1, 2, 3)
+        coarse = self.from_code(seed)
+        if volumes is None:
+            return self.fine(self.coarse(coarse))[:, 0]
+        return self.fine(self.coarse(coarse + self.from_volume(volumes)) + volumes)[:, 0]
+
+
+def _doubling(inputs: int, outputs: int) -> list[nn.Module]:
+    return _unit(nn.ConvTranspose3d(inputs, outputs, 4, 2, 1, bias=False))
+
+
+def _keeping(channels: int) -> list[nn.Module]:
+    return _unit(nn.Conv3d(channels, channels, 3, padding=1, bias=False))
+
+
+def _unit(convolution: nn.Conv3d | nn.ConvTranspose3d) -> list[nn.Module]:
+    return [convolution, nn.BatchNorm3d(convolution.out_channels), nn.ReLU(inplace=True)]

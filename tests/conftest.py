@@ -49,3 +49,9 @@ def mgnet_run(sealed_environment, tmp_path_factory):
 def mvcnn_run(sealed_environment, tmp_path_factory):
     """The folder of a finished tiny MVCNN run. Tests only read it."""
     return fit("mvcnn", tmp_path_factory.mktemp("mvcnn") / "run")
+
+
+@pytest.fixture(scope="session")
+def multi_task_run(sealed_environment, tmp_path_factory):
+    """The folder of a finished tiny MultiTask run, which lifts and fuses. Tests only read it."""
+    return fit("multi_task", tmp_path_factory.mktemp("multi_task") / "run")

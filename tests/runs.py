@@ -34,6 +34,13 @@ TINY = {
         "model.stages.image.epochs": 2,
         "model.stages.joint.epochs": 2,
     },
+    "multi_task": TINY_DATA
+    | {
+        "data.random_poses": "true",
+        "model.decoder_width": 4,
+        "model.stages.both.epochs": 2,
+        "model.stages.more": "{epochs: 2, lr: 3e-3, views: 2}",
+    },
     "mvcnn": TINY_DATA
     | {
         "model.dropout": 0.2,

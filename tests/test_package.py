@@ -51,7 +51,7 @@ def test_the_docs_name_only_files_and_configs_that_exist(page):
     text = page.read_text()
     links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
-    configs = re.findall(r"\b((?:quickstart|cpu|paper)/\w+)[` \n]", text)
+    configs = re.findall(r"\b((?:quickstart|cpu|paper|best)/\w+)[` \n]", text)
     assert set(configs) <= set(shipped_configs())
 
 

@@ -18,14 +18,15 @@ SMALL = {
 SMALL_MODEL = {
     "MGNet": {"model.backbone": "test_resnet", "model.encoder_width": 4, "model.decoder_width": 4},
     "MVCNN": {"model.backbone": "test_resnet"},
+    "MultiTask": {"model.backbone": "test_resnet", "model.decoder_width": 4},
 }
-HEADLINE = {"MGNet": "test/iou@0.3", "MVCNN": "test/svm_accuracy"}
+HEADLINE = {"MGNet": "test/iou@0.3", "MVCNN": "test/svm_accuracy", "MultiTask": "test/f_score"}
 
 
 @pytest.fixture(scope="module")
 def roots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    shapenet = layouts.write_r2n2(folder / "shapenet", count=7)
+    shapenet = layouts.write_r2n2(folder / "shapenet", count=7, views=4)
     layouts.write_split_file(shapenet / "ShapeNet.json", train=[0, 1, 2], val=[3, 4], test=[5, 6])
     return {
         "ShapeNet": {"data.root": shapenet, "data.classes": "[plane, chair]"},

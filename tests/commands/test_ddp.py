@@ -44,7 +44,7 @@ def assert_ranks_agree(folder):
     assert_same_weights(first, second)
 
 
-@pytest.mark.parametrize("task", ["3dmgnet", "mvcnn"])
+@pytest.mark.parametrize("task", ["3dmgnet", "mvcnn", "multi_task"])
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, TWO_CARDS])]
 )

@@ -41,6 +41,15 @@ def test_mvcnn_matches_pytorch_for_any_batch_and_views(mvcnn_run, tmp_path):
     assert json.loads(metadata["preprocessing"]).items() >= {("rig", "ring3"), ("image_size", 32)}
 
 
+def test_a_multi_task_model_gives_the_outputs_of_both(multi_task_run, tmp_path):
+    session = exported(multi_task_run, tmp_path)
+    module = MGNet.load_from_checkpoint(checkpoint(multi_task_run))
+    for batch in images(1, 1), images(3, 5):
+        outputs = session.run(["logits", "descriptors", "probabilities"], {"images": batch.numpy()})
+        for found, expected in zip(outputs, module(batch), strict=True):
+            np.testing.assert_allclose(found, expected.detach(), atol=1e-4)
+
+
 def test_what_cannot_be_exported_says_why(mgnet_run, tmp_path, monkeypatch):
     def export(name, out):
         lightning("export", "--ckpt_path", checkpoint(mgnet_run, name), "--out", tmp_path / out)

@@ -113,3 +113,30 @@ def test_show_opens_the_viewer_or_says_why_not(reconstruct, tmp_path, monkeypatc
     (shown,) = viewer().add_geometry.call_args.args
     assert len(shown.triangles) == len(read_mesh(tmp_path / "out" / "x.glb").faces)
     viewer().run.assert_called_once()
+
+
+@pytest.mark.parametrize("run", ["mgnet_run", "multi_task_run"])
+def test_fused_pictures_give_one_shape_in_any_order(run, request, tmp_path):
+    model = checkpoint(request.getfixturevalue(run))
+    pictures = [draw(tmp_path / "in" / f"{name}.png", name) for name in ("a_0", "b_0", "c_0")]
+    options = "--ckpt_path", model, "--threshold", LOW, "--format=npy", "--out", tmp_path / "out"
+    lightning("reconstruct", tmp_path / "in", "--fuse", *options)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "a_0-fused.npy",
+        "a_0-fused.preview.png",
+    }
+
+    reconstructor = Reconstructor(model, LOW)
+    fused, alone = reconstructor.fuse(pictures), [reconstructor(path) for path in pictures]
+    assert np.array_equal(np.load(tmp_path / "out" / "a_0-fused.npy"), fused.grid())
+    backwards = reconstructor.fuse(pictures[::-1])
+    assert np.allclose(fused.probabilities, backwards.probabilities, atol=1e-6)
+    assert not any(np.allclose(fused.probabilities, one.probabilities, atol=1e-5) for one in alone)
+    assert np.array_equal(fused.image[:, :32, 32:], alone[1].image)
+
+
+def test_one_bad_picture_stops_a_fusion(reconstruct, tmp_path):
+    good = draw(tmp_path / "a" / "x.png")
+    with pytest.raises(InputError, match=r"(?s)1 of 2 files.*absent\.png"):
+        reconstruct(good, tmp_path / "absent.png", "--fuse")
+    assert not (tmp_path / "out").exists()

@@ -57,7 +57,10 @@ def unbroken(tmp_path_factory):
     return fit("3dmgnet", tmp_path_factory.mktemp("unbroken"), LONGER)
 
 
-@pytest.mark.parametrize(("task", "run"), [("3dmgnet", "mgnet_run"), ("mvcnn", "mvcnn_run")])
+@pytest.mark.parametrize(
+    ("task", "run"),
+    [("3dmgnet", "mgnet_run"), ("mvcnn", "mvcnn_run"), ("multi_task", "multi_task_run")],
+)
 def test_stopping_after_every_epoch_gives_the_unbroken_run(task, run, request, tmp_path):
     whole = request.getfixturevalue(run)
     workers = {"data.num_workers": 2}

@@ -1,6 +1,6 @@
 import pytest
 
-from shapelight.datamodules import products
+from shapelight.datamodules import products, scenes
 
 
 @pytest.fixture(autouse=True)
@@ -21,5 +21,6 @@ def meshes_read(monkeypatch):
         names.append(path.name)
         return read_mesh(path, up)
 
-    monkeypatch.setattr(products, "read_mesh", recording)
+    for module in products, scenes:
+        monkeypatch.setattr(module, "read_mesh", recording)
     return names

@@ -145,7 +145,7 @@ from pathlib import Path
 from shapelight.datamodules import ModelNet, Needs, cache, products
 
 cache.SEGMENT_ROWS = 4
-moments = [(os, "fsync", 2), (products, "render", 7), (Path, "replace", 2),
+moments = [(os, "fsync", 2), (products, "rendered_shot", 7), (Path, "replace", 2),
            (products, "voxelize", 10), (os, "fsync", 2), (Path, "unlink", 2)]
 for number, (owner, name, fatal) in enumerate(moments):
     if number == 5:

@@ -15,7 +15,7 @@ def edited(folder, tmp_path, change):
     return tmp_path / "edited.ckpt"
 
 
-@pytest.mark.parametrize("run", ["mgnet_run", "mvcnn_run"])
+@pytest.mark.parametrize("run", ["mgnet_run", "mvcnn_run", "multi_task_run"])
 def test_a_checkpoint_is_tested_with_no_config_and_no_download(run, request, tmp_path):
     folder = request.getfixturevalue(run)
     path = edited(folder, tmp_path, lambda each: each["hyper_parameters"].update(pretrained=True))

@@ -10,8 +10,9 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.plugins import MixedPrecision
 from runs import assert_same_weights, checkpoint, fit, lightning, results, weights
 
-from shapelight.datamodules import ToyShapes
+from shapelight.datamodules import Needs, ToyShapes
 from shapelight.lightning_modules import MVCNN, MGNet, Stage
+from shapelight.metrics import VoxelIoU
 from shapelight.support.errors import InputError
 
 AUTOENCODER = Stage(1, 1e-3, ["voxel_encoder", "decoder"], {"reconstruction": 0.9, "contour": 0.8})
@@ -220,3 +221,52 @@ def test_lmpf_starts_where_it_is_told():
     model = MVCNN("test_resnet", False, lmpf_start=(0.25, 0.75))
     model.build(toys().spec)
     assert model.encoder.pooling.weights.tolist() == [0.25, 0.75]
+
+
+def test_several_views_are_decoded_alone_and_together_and_teach_the_fusion():
+    stage = Stage(1, 1e-2, ["image_encoder", "decoder"], {"overlap": 1, "camera": 1}, views=3)
+    model, sizes = tiny(lift=True, fusion="lmpf", optimizer="muon", stages={"all": stage}), []
+    trainer = plain_trainer(limit_val_batches=0)
+    model.setup = lambda stage, setup=model.setup: (
+        setup(stage),
+        model.decoder.register_forward_hook(lambda _, __, out: sizes.append(len(out))),
+    )
+    trainer.fit(model, datamodule=toys())
+    assert set(sizes) == {4 * 3 + 4}
+    assert all((each != 0.5).all() for each in model.image_encoder.fusion.parameters())
+
+
+def test_the_fused_figures_are_those_of_the_first_views_and_use_no_true_camera(tmp_path):
+    options = {"model.lift": "true", "model.stages.joint.losses.camera": 100}
+    run = fit("3dmgnet", tmp_path / "run", options)
+    assert "test/fused_iou@0.3" not in results(run)
+    lightning(
+        "test", "--ckpt_path", checkpoint(run), "--model.fused_views=2", "--run_dir", tmp_path
+    )
+
+    model = MGNet.load_from_checkpoint(checkpoint(run))
+    sizes = {"rig": "ring3", "image_size": 32, "view_size": 40}
+    data = ToyShapes(classes=model.spec.classes, shapes_per_class=14, **sizes)
+    batch = data.on_after_batch_transfer(data.fetch("test", range(9), Needs(voxels=True)), 0)
+    for prefix, views in ("", 1), ("fused_", 2):
+        iou = VoxelIoU()
+        iou.update(model(batch["images"][:, :views]), batch["voxels"])
+        for name, value in iou.compute().items():
+            assert results(tmp_path)[f"test/{prefix}{name}"] == pytest.approx(
+                float(value), abs=1e-4
+            )
+
+
+def test_grids_of_64_are_learned_and_written(tmp_path):
+    stages = "{only: {epochs: 1, lr: 1e-3}}"
+    options = {"data.resolution": 64, "model.stages": stages, "data.shapes_per_class": 5}
+    run = fit("3dmgnet", tmp_path, options | {"model.lift": "true"})
+    assert 0 < results(run)["test/mean_shape_iou@0.3"] < 1
+    model = MGNet.load_from_checkpoint(checkpoint(run))
+    assert model(torch.rand(1, 1, 32, 32)).shape == (1, 64, 64, 64)
+
+
+def test_a_stages_last_epoch_is_validated_however_rare_validations_are(tmp_path):
+    options = {"trainer.check_val_every_n_epoch": 4, "model.stages.shapes.epochs": 3}
+    validated = [row["epoch"] for row in rows(fit("mvcnn", tmp_path, options)) if row["val/map"]]
+    assert validated == ["1", "3", "4"]

@@ -53,14 +53,15 @@ def test_se_resnet_computes_what_timms_own_does():
     torch.testing.assert_close(backbone.net(images), plain(images), atol=1e-4, rtol=1e-4)
 
 
-def test_a_feature_map_keeps_its_positions_and_drops_the_later_layers(tmp_path):
+def test_feature_maps_are_timms_and_the_later_layers_can_go(tmp_path):
     source = timm.create_model("test_resnet").eval()
     save_file(source.state_dict(), tmp_path / "weights.safetensors")
-    backbone = Backbone("test_resnet", 3, 32, feature_map=-2)
+    backbone = Backbone("test_resnet", 3, 32)
+    backbone.drop_layers_after(-2)
     backbone.load_pretrained(tmp_path / "weights.safetensors")
     images = torch.rand(2, 3, 32, 32)
     _, maps = source.forward_intermediates((images - backbone.mean) / backbone.std)
-    torch.testing.assert_close(backbone.eval()(images), maps[-2].movedim(1, -1).flatten(1))
+    torch.testing.assert_close(backbone.eval().features(images, -2), maps[:-1])
     assert not any("layer4" in name for name in backbone.state_dict())
     with pytest.raises(InputError, match="no feature map 9"):
-        Backbone("test_resnet", 3, 32, feature_map=9)
+        backbone.features(images, 9)

@@ -1,0 +1,85 @@
+"""One backbone for both tasks."""
+
+import csv
+
+import numpy as np
+import pytest
+import timm
+import torch
+from layouts import write_shape
+from runs import checkpoint, fit, lightning, results, weights
+from safetensors.torch import save_file
+
+from shapelight.geometry import read_mesh
+from shapelight.inference import Classifier, Describer, ShapeIndex
+from shapelight.inference.inputs import rendered_images, training_views
+from shapelight.lightning_modules import MVCNN, MultiTask, Stage
+from shapelight.support.errors import InputError
+
+STEM = "encoder.backbone.net.conv1.0.weight"
+
+
+def test_one_fit_gives_the_figures_and_files_of_both_tasks(multi_task_run, mgnet_run, mvcnn_run):
+    both = results(multi_task_run).keys()
+    assert both >= results(mgnet_run).keys() | results(mvcnn_run).keys() | {"test/fused_f_score"}
+    pictures = {path.name for path in multi_task_run.glob("pictures/test_*")}
+    assert pictures >= {"test_reconstructions.png", "test_retrieval.png"}
+    with (multi_task_run / "metrics.csv").open() as file:
+        row = next(row for row in csv.DictReader(file) if row["val/score"])
+    headlines = [float(row[f"val/{name}"]) for name in ("map", "iou@0.3", "fused_iou@0.3")]
+    assert float(row["val/score"]) == pytest.approx(np.mean(headlines), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("stage", "backbone_moves"),
+    [
+        ("losses: {classification: 1}, train: [backbone, classifier]", True),
+        ("losses: {overlap: 1}, train: [backbone, decoder]", True),
+        ("losses: {overlap: 1}, train: [image_encoder, decoder]", False),
+    ],
+)
+def test_each_task_trains_the_one_backbone(multi_task_run, tmp_path, stage, backbone_moves):
+    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "unused.safetensors")
+    options = {
+        "model.start_from": checkpoint(multi_task_run, "last"),
+        "model.pretrained": tmp_path / "unused.safetensors",
+        "model.weight_decay": 0,
+        "model.stages": f"{{next: {{epochs: 1, lr: 1e-3, views: 1, {stage}}}}}",
+    }
+    after = weights(fit("multi_task", tmp_path / "run", options))
+    step = (after[STEM] - weights(multi_task_run)[STEM]).abs().max()
+    assert (0 < step < 0.05) if backbone_moves else step == 0
+    assert torch.equal(after[STEM], after[f"image_{STEM}"])
+
+
+def test_its_checkpoint_classifies_and_searches_as_it_was_tested(multi_task_run, tmp_path):
+    best, mesh = checkpoint(multi_task_run), write_shape(tmp_path / "meshes" / "chair_0.off")
+    module = MVCNN.load_from_checkpoint(best)
+    images = rendered_images(training_views(mesh, module.spec), module.spec)
+    with torch.no_grad():
+        logits, descriptors = module.describe(images[None])
+    assert max(Classifier(best)(mesh).values()) == pytest.approx(float(logits.softmax(1).max()))
+    described = Describer.from_checkpoint(best).describe_mesh(read_mesh(mesh))
+    torch.testing.assert_close(described, descriptors[0])
+
+    other = write_shape(tmp_path / "meshes" / "mug_0.off")
+    lightning("index", tmp_path / "meshes", "--out", tmp_path / "index", "--ckpt_path", best)
+    apart = described - Describer.from_checkpoint(best).describe_mesh(read_mesh(other))
+    distances = [match.distance for match in ShapeIndex(tmp_path / "index").search_mesh(mesh)]
+    assert distances == pytest.approx([0, float(apart.norm())], abs=1e-3)
+
+
+def test_predict_writes_both_kinds(multi_task_run, tmp_path):
+    lightning("predict", "--ckpt_path", checkpoint(multi_task_run), "--run_dir", tmp_path)
+    ids = np.load(tmp_path / "predictions" / "test.npz")["ids"]
+    assert len(ids) == 9
+    assert all((tmp_path / "predictions" / "test" / f"{one}.binvox").exists() for one in ids)
+
+
+def test_what_does_not_suit_it_is_refused(mvcnn_run, tmp_path):
+    with pytest.raises(InputError, match="needs `views`"):
+        MultiTask(stages={"all": Stage(1, 1e-3)})
+    with pytest.raises(InputError, match=r"needs model\.lift"):
+        MultiTask(stages={"all": Stage(1, 1e-3, ["backbone"], {"camera": 1}, views=1)})
+    with pytest.raises(InputError, match="holds a MVCNN, where a MultiTask is needed"):
+        fit("multi_task", tmp_path, {"model.start_from": checkpoint(mvcnn_run)})
