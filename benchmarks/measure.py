@@ -84,7 +84,7 @@ def command(*arguments: object) -> tuple[float, str]:
         if status:
             output.seek(0)
             raise RuntimeError(output.read())
-    return seconds, _memory(usage)
+    return seconds, peak_memory(usage)
 
 
 def in_new_process(work: Callable[..., Any], *arguments: object) -> Any:
@@ -93,9 +93,10 @@ def in_new_process(work: Callable[..., Any], *arguments: object) -> Any:
         return pool.submit(work, *arguments).result()
 
 
-def peak_memory() -> str:
-    return _memory(resource.getrusage(resource.RUSAGE_SELF))
+def peak_gb(usage: resource.struct_rusage | None = None) -> float:
+    """That of this process, unless `usage` is another's."""
+    return (usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * BYTES_PER_RSS_UNIT / 1e9
 
 
-def _memory(usage: resource.struct_rusage) -> str:
-    return f"peak {usage.ru_maxrss * BYTES_PER_RSS_UNIT / 1e9:.2f} GB"
+def peak_memory(usage: resource.struct_rusage | None = None) -> str:
+    return f"peak {peak_gb(usage):.2f} GB"

@@ -22,7 +22,7 @@ EPOCHS, BATCH_SIZE, IMAGE_SIZE = 3, 8, 112
 
 
 def plain_mvcnn(root: Path, random_poses: bool) -> dict[str, float]:
-    """ResNet-18 on 12 views with max pooling, in bf16. The clock starts with the views in memory."""
+    """ResNet-18 on 12 views with max pooling, in bf16. Timed with the views in memory."""
     data = ModelNet(root=root, image_size=IMAGE_SIZE, val_fraction=0, random_poses=random_poses)
     train, test = (
         data.fetch(split, range(len(data.shapes(split))), Needs()) for split in ("train", "test")
@@ -93,7 +93,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modelnet", type=Path)
     parser.add_argument("--config", help="without one, only the baseline runs")
-    parser.add_argument("--random-poses", action="store_true", help="turns the baseline's shapes")
+    parser.add_argument(
+        "--random-poses", action="store_true", help="turns each of the baseline's shapes, once"
+    )
     options = parser.parse_args()
 
     with TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """Time and peak memory of the retrieval metrics: `python -m benchmarks.retrieval_memory`."""
 
 import argparse
-import resource
 import sys
 import time
 
@@ -9,13 +8,10 @@ import torch
 
 from shapelight.metrics import ShapeRetrieval
 
+from .measure import peak_gb
+
 LIMIT_GB = 2
 BATCH = 256
-
-
-def peak_gb() -> float:
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e9
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Runs a module's stages within one fit."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.strategies import DDPStrategy
 
+from ..datamodules.sampler import run_seed
 from ..support.errors import InputError
 from .task import as_task
 
@@ -54,7 +54,7 @@ class Stages(Callback):
         # However rarely it validates otherwise, a stage's last weights can become best.ckpt.
         is_last = epoch + 1 == as_task(module).schedule.at(epoch).epochs.stop
         trainer.check_val_every_n_epoch = 1 if is_last and self._interval else self._interval
-        entropy = [int(os.environ.get("PL_GLOBAL_SEED", 0)), epoch, trainer.global_rank]
+        entropy = [run_seed(), epoch, trainer.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
     def on_train_batch_start(

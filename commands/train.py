@@ -92,7 +92,7 @@ def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
         checkpoint = best if has_best else None
         trainer.test(model, datamodule=data, ckpt_path=checkpoint, verbose=False, weights_only=True)
     elif trainer.is_global_zero:
-        notice("There is no test and no best.ckpt yet: the image encoder has not trained.")
+        notice("There is no test and no best.ckpt yet: not all that the task needs has trained.")
 
 
 def _evaluate(command: str, cli: ShapeCLI, trainer: Trainer) -> None:
@@ -104,7 +104,7 @@ def _evaluate(command: str, cli: ShapeCLI, trainer: Trainer) -> None:
         weights_only=True,
         **quiet,
     )
-    if not cli.model.usable and trainer.is_global_zero:
+    if "val/autoencoder_iou@0.3" in cli.model.results and trainer.is_global_zero:
         notice("The image encoder has not trained yet, so these are the autoencoder's figures.")
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from hashlib import blake2b
 from pathlib import Path
@@ -286,7 +286,13 @@ class ShapeData(LightningDataModule):
         return Needs(views=0 if voxels and "views" not in self._stores else None, voxels=voxels)
 
     def _all_needs(self) -> Needs:
-        return getattr(self._module, "all_needs", None) or self._prepared_needs()
+        needs = getattr(self._module, "all_needs", None) or self._prepared_needs()
+        # Only training uses cameras, so other data need have none.
+        return (
+            needs
+            if self.trainer and self.trainer.state.fn == "fit"
+            else replace(needs, cameras=False)
+        )
 
     def _current_needs(self, training: bool, fixed: Needs | None) -> Needs:
         if fixed:

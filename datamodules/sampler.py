@@ -11,6 +11,11 @@ from torch.utils.data import DistributedSampler, SequentialSampler
 from .batch import Needs
 
 
+def run_seed() -> int:
+    """What `seed_everything` was given."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))
+
+
 class Request(NamedTuple):
     """All that decides one batch, so that loader workers need no state of their own.
 
@@ -49,9 +54,8 @@ class RequestSampler(DistributedSampler[Request], SequentialSampler):
         needs: Callable[[], Needs],
         current_epoch: Callable[["RequestSampler"], int] | None = None,
     ) -> None:
-        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         shapes = range(count)
-        super().__init__(shapes, ranks, rank, current_epoch is not None, seed)  # type: ignore[arg-type]
+        super().__init__(shapes, ranks, rank, current_epoch is not None, run_seed())  # type: ignore[arg-type]
         self.count, self.needs, self.current_epoch = count, needs, current_epoch
         # BatchNorm cannot train on one shape, so a small split is not spread that thin.
         share = max(math.ceil(count / ranks), min(count, 2))

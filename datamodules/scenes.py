@@ -5,7 +5,15 @@ from typing import cast
 
 import numpy as np
 
-from ..geometry import Camera, UpAxis, cameras, r2n2_cameras, read_binvox_with_scale, read_mesh
+from ..geometry import (
+    Camera,
+    UpAxis,
+    cameras,
+    r2n2_cameras,
+    read_binvox,
+    read_binvox_with_scale,
+    read_mesh,
+)
 from ..geometry.scene import Scene
 from ..support.errors import InputError
 from .batch import DataSpec
@@ -19,7 +27,7 @@ def rendered_shot(shape: Shape, spec: DataSpec, seed: int, random_pose: bool) ->
     if shape.mesh:
         scene = Scene.of_mesh(read_mesh(Path(shape.mesh), cast(UpAxis, spec.up)))
     else:
-        scene = Scene.of_grid(read_binvox_with_scale(cast(str, shape.grid))[0])
+        scene = Scene.of_grid(read_binvox(cast(str, shape.grid)))
     if random_pose:
         scene = scene.turned(np.random.default_rng([seed, 1]))
     return scene, cameras(spec.rig, seed)
@@ -32,7 +40,7 @@ def r2n2_camera_file(shape: Shape) -> Path:
 def r2n2_shot(shape: Shape) -> Shot:
     """The shape's grid, as the cameras of its 3D-R2N2 renderings saw it."""
     path = r2n2_camera_file(shape)
-    remedy = "Unpack ShapeNetRendering again, or train without the `camera` loss."
+    remedy = "Unpack ShapeNetRendering again, or use a config without model.lift."
     try:
         rows = filter(None, map(str.split, path.read_text("utf-8-sig").splitlines()))
         rig = r2n2_cameras([float(word) for word in row] for row in rows)

@@ -19,6 +19,7 @@ class Classifier:
 
     def __init__(self, ckpt_path: str | Path) -> None:
         self.module = MVCNN.load_from_checkpoint(ckpt_path).to(best_device())
+        self.module.check_usable()
 
     @torch.inference_mode()
     def __call__(self, mesh: str | Path, up: UpAxis | None = None) -> dict[str, float]:

@@ -74,6 +74,7 @@ class Describer:
         from ..lightning_modules import MVCNN  # Searching does without Lightning's slow import.
 
         module = MVCNN.load_from_checkpoint(ckpt_path)
+        module.check_usable()
         chosen = module.hparams
         spec = replace(module.spec, classes=[])
         centres = len(module.spec.classes) if chosen.classifier == "centres" else 0

@@ -34,8 +34,7 @@ def export_onnx(ckpt_path: str | Path, out: str | Path) -> None:
     if saved.task not in TASKS:
         raise unknown_choice("task", saved.task, TASKS)
     module, spec = TASKS[saved.task].from_saved(saved), saved.spec
-    if isinstance(module, MGNet):
-        module.check_usable()
+    module.check_usable()
     free = {"batch": 2, "views": 3} if isinstance(module, MVCNN) else {"batch": 2}
     outputs = [
         name for task, names in OUTPUTS.items() if isinstance(module, task) for name in names

@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -77,7 +77,7 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
         places = ", ".join(map(str, folders))
         raise InputError(f"No finished run lies in or below {places}. `lightning fit` makes one.")
     finished.sort(key=lambda folder: ((folder / "results.json").stat().st_mtime, folder))
-    return [_read_run(folder) for folder in finished]
+    return [run for folder in finished for run in _by_task(_read_run(folder))]
 
 
 def by_data(runs: list[Run]) -> list[list[Run]]:
@@ -121,6 +121,14 @@ def without_repeats(runs: list[Run]) -> list[Run]:
             notice(f"Left out {last[key].folder}: {run.folder} repeats it with the same seeds.")
         last[key] = run
     return list(last.values())
+
+
+def _by_task(run: Run) -> list[Run]:
+    """A run of both tasks counts as one of each."""
+    if not (run.reconstructs and "test/map" in run.results):
+        return [run]
+    retrieval = {key: value for key, value in run.results.items() if "iou@" not in key}
+    return [run, replace(run, results=retrieval)]
 
 
 def _listed(classes: frozenset[str]) -> str:

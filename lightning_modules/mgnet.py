@@ -40,7 +40,7 @@ PAPER_STAGES = {
     "image": Stage(100, 5e-4, ["image_encoder"], {"code": 1.0}),
     "joint": Stage(150, 5e-5, losses=PAPER_LOSSES),
 }
-GUIDED_SHARE = 0.9
+GUIDED_SHARE = 15 / 16
 GRID_LOSSES = {"reconstruction", "contour", "overlap"}
 
 
@@ -68,7 +68,7 @@ class MGNet(TaskModule):
             and their fusion.
         start_from: Another run's checkpoint: its trained parts are copied, and the stages that
             it finished are skipped.
-        optimizer: The optimizer of all stages.
+        optimizer: The optimizer of all stages. `muon` is Muon for convolutions, else AdamW.
         momentum: SGD's momentum, or AdamW's first beta.
         weight_decay: The decay of all weights but biases and norms.
         compile: Whether to train through torch.compile, with CUDA graphs on a GPU.
@@ -105,19 +105,30 @@ class MGNet(TaskModule):
         super().plan(stages)
         planned = self.schedule.stages
         for name, stage in planned.items():
-            if idle := set(stage.train or ()) - self.parts_used(stage):
+            used = self.parts_used(stage)
+            if idle := set(stage.train or ()) - used:
                 raise InputError(
                     f"Stage '{name}' trains {min(idle)}, which none of its losses reaches. "
                     "Add a loss that does, or list the parts to train without it."
                 )
-            if "camera" in (stage.losses or {}) and not self.hparams.lift:
+            if (stage.views or 1) > 1 and not used & {"image_encoder", "backbone"}:
+                raise InputError(f"Stage '{name}' has views, but none of its losses uses images.")
+            if _has_camera(stage) and not self.hparams.lift:
                 raise InputError(f"Stage '{name}' has the camera loss, which needs model.lift.")
+        learns_lifting = any(
+            _has_camera(stage) and "decoder" in self.parts_used(stage) for stage in planned.values()
+        )
+        if self.hparams.lift and not (learns_lifting or self.hparams.start_from):
+            raise InputError(
+                "model.lift needs a stage that has the `camera` loss beside a loss on the grids. "
+                "See the stages of best/3dmgnet_voxels."
+            )
         views = max(stage.views or 1 for stage in planned.values())
         running = [stage for stage in planned.values() if stage.epochs]
         self.fused_views = self.hparams.fused_views or max(
             (stage.views or 1 for stage in running), default=1
         )
-        cameras = any("camera" in (stage.losses or {}) for stage in planned.values())
+        cameras = any(map(_has_camera, running))
         self.all_needs = Needs(max(views, self.fused_views), voxels=True, cameras=cameras)
 
     def build(self, spec: DataSpec) -> None:
@@ -138,10 +149,22 @@ class MGNet(TaskModule):
         sizes = spec.resolution, settings.decoder_width, settings.code_size
         self.decoder = VolumeDecoder(*sizes) if settings.lift else VoxelDecoder(*sizes)
         last_map = -1 if settings.lift and settings.feature_map is None else settings.feature_map
+        last_map = None if last_map is None else backbone.map_number(last_map)
         example = backbone.example(last_map)
         head = LiftingHead(example, *sizes) if settings.lift else CodeHead(example, sizes[2])
         self.image_encoder = ImageEncoder(backbone, head, ViewFusion(settings.fusion), last_map)
         self.contours = Contours(spec.resolution)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        warns = torch.is_deterministic_algorithms_warn_only_enabled()
+        strict = torch.are_deterministic_algorithms_enabled() and not warns
+        on_gpu = self.trainer.strategy.root_device.type == "cuda"
+        if stage == "fit" and self.hparams.lift and strict and on_gpu:
+            raise InputError(
+                "On a GPU, PyTorch has no deterministic gradient for model.lift. "
+                "Use --trainer.deterministic warn."
+            )
 
     def forward(self, images: Tensor) -> Tensor:
         """Images [B, C, S, S] or [B, V, C, S, S] to probabilities [B, R, R, R]."""
@@ -155,6 +178,11 @@ class MGNet(TaskModule):
     @property
     def usable(self) -> bool:
         return {"image_encoder", "decoder"} <= self.trained
+
+    @property
+    def scores_images(self) -> bool:
+        """Until it does, a validation scores the autoencoder."""
+        return self.usable
 
     @property
     def headlines(self) -> list[str]:
@@ -180,10 +208,10 @@ class MGNet(TaskModule):
 
     def needs(self, training: bool) -> Needs:
         if not training:
-            return Needs(views=self.fused_views if self.usable else 0, voxels=True)
+            return Needs(views=self.fused_views if self.scores_images else 0, voxels=True)
         stage = self.stage
         views = (stage.views or 1) if "image_encoder" in self.parts_used(stage) else 0
-        return Needs(views, voxels=True, cameras="camera" in (stage.losses or {}))
+        return Needs(views, voxels=True, cameras=_has_camera(stage))
 
     def losses(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
         grids, used, wanted = batch["voxels"].float(), self.parts_used(stage), stage.losses or {}
@@ -195,7 +223,7 @@ class MGNet(TaskModule):
         if "code" in wanted:
             losses["code"] = code_loss(seen.code, voxel_codes.repeat_interleave(views, 0))
         if "camera" in wanted:
-            losses["camera"] = camera_loss(seen.camera, batch["cameras"].flatten(0, 1))
+            losses["camera"] = camera_loss(seen.cameras, batch["cameras"].flatten(0, 1))
         if "decoder" not in used:
             return losses
         if _decoded_encoder(stage) == "voxel_encoder":
@@ -209,7 +237,7 @@ class MGNet(TaskModule):
     def reconstruct(self, batch: Batch, views: int = 1) -> Tensor:
         """Probabilities from the batch's first images or, until those work, from its grids."""
         with self.evaluating():
-            if self.usable:
+            if self.scores_images:
                 return self.occupancy(batch["images"][:, :views])
             return self.decoder(self.voxel_encoder(batch["voxels"])).sigmoid()
 
@@ -242,16 +270,18 @@ class MGNet(TaskModule):
 
     def _scored(self) -> list[str]:
         """The prefixes of the figures that a validation gives now."""
-        if not self.usable:
+        if not self.scores_images:
             return ["autoencoder_"]
         return ["", "fused_"] if self.fused_views > 1 else [""]
 
     def _guide(self, batch: Batch) -> tuple[Tensor, ...]:
-        """The true cameras stand in for the estimates at first, and less with each epoch."""
-        if "cameras" not in batch:
+        """Over the first stage that knows the true cameras, they give way to the estimates."""
+        if not _has_camera(self.stage):
             return ()
         cameras = batch["cameras"].flatten(0, 1)
-        done = (self.current_epoch + 1) / (GUIDED_SHARE * self.schedule.epochs)
+        spans = (span for span in self.schedule.spans if span.stage.epochs)
+        epochs = next(span.epochs for span in spans if _has_camera(span.stage))
+        done = (self.current_epoch + 1 - epochs.start) / (GUIDED_SHARE * len(epochs) or 1)
         return cameras, cameras.new_full((), max(0.0, 1 - done))
 
     def _decode(self, encoding: Encoding) -> Tensor:
@@ -270,6 +300,10 @@ class MGNet(TaskModule):
         if "overlap" in wanted:
             losses["overlap"] = overlap_loss(probabilities, grids)
         return losses
+
+
+def _has_camera(stage: Stage) -> bool:
+    return "camera" in (stage.losses or {})
 
 
 def _decoded_encoder(stage: Stage) -> str:

@@ -14,6 +14,7 @@ from .mgnet import MGNet
 from .mvcnn import MVCNN
 from .optimizer import OptimizerName
 
+NEEDED_PARTS = {"classifier", "image_encoder", "decoder"}
 DEFAULT_STAGES = {"both": Stage(30, 1e-3, schedule="cosine", views=3)}
 
 
@@ -38,7 +39,7 @@ class MultiTask(MGNet, MVCNN):
             MGNet's `image_encoder` (without the backbone) and `decoder`. The losses are those of
             both, but for `code`, as there is no voxel encoder.
         start_from: Another MultiTask's checkpoint, as in MGNet.
-        optimizer: The optimizer of all stages.
+        optimizer: As in MGNet.
         momentum: SGD's momentum, or AdamW's first beta.
         weight_decay: The decay of all weights but biases, norms and LMPF's.
         compile: Whether to train through torch.compile, with CUDA graphs on a GPU.
@@ -96,6 +97,21 @@ class MultiTask(MGNet, MVCNN):
         return *self.describe(images), self.occupancy(images[:, :1])
 
     @property
+    def usable(self) -> bool:
+        return self.trained >= NEEDED_PARTS
+
+    @property
+    def scores_images(self) -> bool:
+        return True
+
+    def check_usable(self) -> None:
+        if untrained := sorted(NEEDED_PARTS - self.trained):
+            raise InputError(
+                f"This model's {untrained[0]} has not trained yet. Use the best.ckpt of a run "
+                "whose stages train both tasks."
+            )
+
+    @property
     def headlines(self) -> list[str]:
         return ["map", *super().headlines]
 
@@ -103,6 +119,7 @@ class MultiTask(MGNet, MVCNN):
         return [self.encoder, self.image_encoder, self.decoder]
 
     def parts_used(self, stage: Stage) -> set[str]:
+        """Every loss passes through the backbone."""
         classifying = set(MVCNN.PARTS) if "classification" in (stage.losses or {}) else set()
         return {"backbone"} | classifying | super().parts_used(stage)
 

@@ -38,7 +38,7 @@ class MVCNN(TaskModule):
             `classifier`; the loss is `classification`. `views: 1` trains on single views.
         start_from: Another run's checkpoint: its trained parts are copied, and the stages that
             it finished are skipped.
-        optimizer: The optimizer of all stages.
+        optimizer: The optimizer of all stages. `muon` is Muon for convolutions, else AdamW.
         momentum: SGD's momentum, or AdamW's first beta.
         weight_decay: The decay of all weights but biases, norms and LMPF's.
         compile: Whether to train through torch.compile, with CUDA graphs on a GPU.

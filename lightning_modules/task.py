@@ -43,6 +43,9 @@ class TaskModule(StagedModule):
         """The modules that are worth compiling."""
         raise NotImplementedError
 
+    def check_usable(self) -> None:
+        """Raises an InputError if too few parts have trained for the task."""
+
     def setup(self, stage: str) -> None:
         spec = getattr(data_of(self.trainer), "spec", None)
         if spec is None:

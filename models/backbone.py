@@ -92,6 +92,15 @@ class Backbone(nn.Module):
         finally:
             self.train()
 
+    def map_number(self, place: int) -> int:
+        """A feature map's place from the start, which stays when later layers are dropped."""
+        if not hasattr(self.net, "forward_intermediates"):
+            raise InputError(f"{self.name} gives no feature maps. Choose another backbone.")
+        count = len(self.stages)
+        if not -count <= place < count:
+            raise InputError(f"{self.name} has no feature map {place}. Try -1 or -2.")
+        return place % count
+
     def drop_layers_after(self, last_map: int) -> None:
         self.net.prune_intermediate_layers(self._maps(last_map))
 
@@ -114,12 +123,7 @@ class Backbone(nn.Module):
         return ((images - self.mean) / self.std).to(memory_format=torch.channels_last)
 
     def _maps(self, last: int) -> list[int]:
-        if not hasattr(self.net, "forward_intermediates"):
-            raise InputError(f"{self.name} gives no feature maps. Choose another backbone.")
-        count = len(self.stages)
-        if not -count <= last < count:
-            raise InputError(f"{self.name} has no feature map {last}. Try -1 or -2.")
-        return list(range(last % count + 1))
+        return list(range(self.map_number(last) + 1))
 
     def _create(self, **options: Any) -> Any:
         if self.name in CLASSIC_CNNS:

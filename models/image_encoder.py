@@ -17,12 +17,12 @@ class Encoding(NamedTuple):
     Attributes:
         code: [N, code_size].
         volume: [N, C, R/2, R/2, R/2], features for each place in the grid.
-        camera: [N, 3, 4], where the head takes the grid to lie in the image.
+        cameras: [N, 2, 3, 4], a first and a better estimate of where the grid lies in the image.
     """
 
     code: Tensor
     volume: Tensor | None = None
-    camera: Tensor | None = None
+    cameras: Tensor | None = None
 
     def followed_by(self, other: "Encoding") -> "Encoding":
         """The codes and volumes of both, as one batch."""

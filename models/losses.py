@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .lifting import cell_centres, project
+from .cameras import cell_centres, project
 
 
 def reconstruction_loss(logits: Tensor, grids: Tensor) -> Tensor:
@@ -31,9 +31,10 @@ def contour_loss(predicted_contours: Tensor, true_contours: Tensor) -> Tensor:
 
 
 def camera_loss(estimated: Tensor, true: Tensor) -> Tensor:
-    """How far apart cameras [N, 3, 4] see eight points of the grid. It is not in the paper."""
+    """How far E estimates [N, E, 3, 4] see eight points from where true cameras [N, 3, 4] do."""
     points = cell_centres(2).to(true.device, non_blocking=True)
-    offsets = project(estimated, points) - project(true, points)
+    paired = true.repeat_interleave(estimated.shape[1], dim=0)
+    offsets = project(estimated.flatten(0, 1), points) - project(paired, points)
     return torch.linalg.vector_norm(offsets, dim=1).mean()
 
 

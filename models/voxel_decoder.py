@@ -64,7 +64,7 @@ class VolumeDecoder(nn.Module):
         self.seed_shape = (side, side, side, wide)
         self.seed = nn.Sequential(nn.Linear(code_size, side**3 * wide), nn.ReLU())
         self.from_code = nn.Sequential(*_doubling(wide, wide))
-        self.from_volume = nn.Sequential(*_unit(nn.Conv3d(width, wide, 2, 2, bias=False)))
+        self.from_volume = nn.Sequential(*normed(nn.Conv3d(width, wide, 2, 2, bias=False)))
         self.coarse = nn.Sequential(*_keeping(wide), *_doubling(wide, width))
         self.fine = nn.Sequential(*_keeping(width), LastDeconvolution(width))
         self.to(memory_format=torch.channels_last_3d)
@@ -78,12 +78,12 @@ class VolumeDecoder(nn.Module):
 
 
 def _doubling(inputs: int, outputs: int) -> list[nn.Module]:
-    return _unit(nn.ConvTranspose3d(inputs, outputs, 4, 2, 1, bias=False))
+    return normed(nn.ConvTranspose3d(inputs, outputs, 4, 2, 1, bias=False))
 
 
 def _keeping(channels: int) -> list[nn.Module]:
-    return _unit(nn.Conv3d(channels, channels, 3, padding=1, bias=False))
+    return normed(nn.Conv3d(channels, channels, 3, padding=1, bias=False))
 
 
-def _unit(convolution: nn.Conv3d | nn.ConvTranspose3d) -> list[nn.Module]:
+def normed(convolution: nn.Conv3d | nn.ConvTranspose3d) -> list[nn.Module]:
     return [convolution, nn.BatchNorm3d(convolution.out_channels), nn.ReLU(inplace=True)]

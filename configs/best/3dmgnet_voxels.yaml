@@ -13,7 +13,7 @@ model:
     weight_decay: 0.05
     stages:
       single:
-        epochs: 24
+        epochs: 23
         lr: 3.0e-3
         schedule: cosine
         train: [image_encoder, decoder]
@@ -22,7 +22,7 @@ model:
         epochs: 1
         lr: 3.0e-4
         schedule: cosine
-        views: 3
+        views: 2
         train: [image_encoder, decoder]
         losses: *losses
 data:
@@ -36,4 +36,4 @@ data:
     batch_size: 32
     augment: {crop: 0, background: 0, colour: 0.05, reframe: 0.2}
 trainer:
-  check_val_every_n_epoch: 12
+  check_val_every_n_epoch: 8

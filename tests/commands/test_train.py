@@ -90,7 +90,7 @@ def test_bad_files_stop_a_run_unless_skipped_and_counted(tmp_path, capsys):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("task", ["3dmgnet", "mvcnn"])
+@pytest.mark.parametrize("task", ["3dmgnet", "mvcnn", "multi_task"])
 @pytest.mark.parametrize(
     ("precision", "compiled"), [("bf16-mixed", False), ("16-mixed", False), ("bf16-mixed", True)]
 )

@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 
 from shapelight.datamodules import Augmentation, ModelNet, Needs, ShapeNet, ToyShapes
-from shapelight.datamodules.preprocess import COLOUR_BACKGROUND
+from shapelight.datamodules.preprocess import COLOUR_BACKGROUND, to_images
 from shapelight.datamodules.sampler import Request
 from shapelight.geometry import Mesh, r2n2_cameras, read_binvox, render_grid
 from shapelight.geometry.scene import Scene
-from shapelight.models.lifting import cell_centres, project
+from shapelight.models.cameras import cell_centres, project
 from shapelight.support.errors import InputError
 
 NEEDS = Needs(views=2, voxels=True, cameras=True)
@@ -115,3 +115,16 @@ def test_ready_made_views_cannot_be_turned(tmp_path):
     root = layouts.write_views(tmp_path / "views")
     with pytest.raises(InputError, match="cannot be turned"):
         ModelNet(root=root, random_poses=True).prepare(Needs())
+
+
+def test_reframed_training_images_are_those_of_a_photo():
+    still = {"crop": 0, "background": 0, "colour": 0}
+    data = toys(crop=0.9, augment=Augmentation(**still, reframe=0.5))
+    batch = training_batch(data, needs=Needs())
+    images = data.on_after_batch_transfer(batch, 0)["images"]
+    cropped, framed = (
+        (images - to_images(batch["views"], data.spec, reframe)).abs().flatten(2).amax(2) < 1e-4
+        for reframe in (False, True)
+    )
+    assert cropped.any() and framed.any()
+    assert (cropped ^ framed).all()

@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 from shapelight.geometry import read_mesh
 from shapelight.inference import Classifier, Describer, ShapeIndex
 from shapelight.inference.inputs import rendered_images, training_views
+from shapelight.inference.report_tables import make_tables
 from shapelight.lightning_modules import MVCNN, MultiTask, Stage
 from shapelight.support.errors import InputError
 
@@ -83,3 +84,20 @@ def test_what_does_not_suit_it_is_refused(mvcnn_run, tmp_path):
         MultiTask(stages={"all": Stage(1, 1e-3, ["backbone"], {"camera": 1}, views=1)})
     with pytest.raises(InputError, match="holds a MVCNN, where a MultiTask is needed"):
         fit("multi_task", tmp_path, {"model.start_from": checkpoint(mvcnn_run)})
+
+
+def test_the_report_has_it_in_the_tables_of_both_tasks(multi_task_run):
+    tables = {table.name: table for table in make_tables([multi_task_run])}
+    figures = results(multi_task_run)
+    assert tables["4"].rows[-1].cells[-1].mean == pytest.approx(figures["test/iou@0.3"], abs=1e-6)
+    assert tables["pooling"].rows[0].cells[0].mean == figures["test/svm_accuracy"]
+
+
+def test_it_validates_from_the_start_and_is_used_only_once_both_tasks_have_trained(tmp_path):
+    classes = "{epochs: 1, lr: 1e-3, views: 1, train: [classifier], losses: {classification: 1}}"
+    options = {"model.lift": "false", "trainer.num_sanity_val_steps": 1}
+    stages = f"{{classes: {classes}, both: {{epochs: 1, lr: 1e-3, views: 1}}}}"
+    run = fit("multi_task", tmp_path, options | {"model.stages": stages})
+    assert results(run).keys() >= {"test/map", "test/iou@0.3"}
+    with pytest.raises(InputError, match="decoder has not trained"):
+        Classifier(checkpoint(run, "stage-1"))

@@ -236,7 +236,7 @@ def test_several_views_are_decoded_alone_and_together_and_teach_the_fusion():
     assert all((each != 0.5).all() for each in model.image_encoder.fusion.parameters())
 
 
-def test_the_fused_figures_are_those_of_the_first_views_and_use_no_true_camera(tmp_path):
+def test_the_fused_figures_are_those_of_the_first_views(tmp_path):
     options = {"model.lift": "true", "model.stages.joint.losses.camera": 100}
     run = fit("3dmgnet", tmp_path / "run", options)
     assert "test/fused_iou@0.3" not in results(run)
@@ -258,7 +258,7 @@ def test_the_fused_figures_are_those_of_the_first_views_and_use_no_true_camera(t
 
 
 def test_grids_of_64_are_learned_and_written(tmp_path):
-    stages = "{only: {epochs: 1, lr: 1e-3}}"
+    stages = "{only: {epochs: 1, lr: 1e-3, losses: {code: 1, overlap: 1, camera: 1}}}"
     options = {"data.resolution": 64, "model.stages": stages, "data.shapes_per_class": 5}
     run = fit("3dmgnet", tmp_path, options | {"model.lift": "true"})
     assert 0 < results(run)["test/mean_shape_iou@0.3"] < 1
@@ -270,3 +270,37 @@ def test_a_stages_last_epoch_is_validated_however_rare_validations_are(tmp_path)
     options = {"trainer.check_val_every_n_epoch": 4, "model.stages.shapes.epochs": 3}
     validated = [row["epoch"] for row in rows(fit("mvcnn", tmp_path, options)) if row["val/map"]]
     assert validated == ["1", "3", "4"]
+
+
+def test_true_cameras_guide_less_and_less_and_never_reach_a_validation():
+    lifting = Stage(4, 1e-3, ["image_encoder", "decoder"], {"overlap": 1, "camera": 1})
+    stages = {"autoencoder": AUTOENCODER, "first": lifting, "more": replace(lifting, epochs=1)}
+    guidance, given_in_validation = {}, set()
+
+    class Spy(Callback):
+        def on_train_start(self, trainer, module):
+            def note(_, inputs):
+                if trainer.training:
+                    guidance[trainer.current_epoch] = float(inputs[2])
+                else:
+                    given_in_validation.add(len(inputs))
+
+            module.image_encoder.head.register_forward_pre_hook(note)
+
+    trainer = plain_trainer(callbacks=[Spy()], limit_train_batches=1)
+    trainer.fit(tiny(lift=True, stages=stages), datamodule=toys())
+    assert guidance == pytest.approx({1: 11 / 15, 2: 7 / 15, 3: 3 / 15, 4: 0, 5: 0})
+    assert given_in_validation == {1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"lift": True}, "lift needs a stage that has the `camera` loss"),
+        ({"stages": {"one": replace(AUTOENCODER, views=2)}}, "none of its losses uses images"),
+        ({"fused_views": 0}, "use a positive number"),
+    ],
+)
+def test_settings_that_would_do_nothing_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        tiny(**arguments)

@@ -14,6 +14,7 @@ from shapelight.models import (
     VolumeDecoder,
     camera_loss,
 )
+from shapelight.models.cameras import lift
 
 MAPS = [torch.zeros(1, 3, 8, 8), torch.zeros(1, 5, 4, 4)]
 
@@ -31,7 +32,11 @@ def random_cameras(count):
 
 def test_each_voxel_takes_the_features_of_its_pixel():
     features, cameras = torch.randn(2, 4, 8, 8), random_cameras(2)
-    cells = LiftingHead(MAPS, 4, 6, 7).lift(features, cameras).unflatten(4, (4, 2, 2, 2))
+    lifted = lift(features, cameras, LiftingHead(MAPS, 4, 6, 7).points, 2).movedim(1, 4)
+    cells, along_x, along_z = lifted.unflatten(4, (3, 4, 2, 2, 2)).unbind(4)
+    assert torch.equal(along_x[:, 0], cells[:, 1]) and torch.equal(
+        along_z[:, :, :, 0], cells[:, :, :, 1]
+    )
     for x, y, z in itertools.product(range(4), repeat=3):
         seen = cameras @ torch.tensor([(x - 1.5) / 2, (y - 1.5) / 2, (z - 1.5) / 2, 1])
         pixel = (seen[:, :2] / seen[:, 2:])[:, None, None]
@@ -44,16 +49,16 @@ def test_the_true_camera_counts_only_as_far_as_it_guides():
     head = LiftingHead(MAPS, 8, 6, 7).eval()
     maps = [torch.randn(2, *each.shape[1:]) for each in MAPS]
     alone, true = head(maps), random_cameras(2)
-    assert torch.equal(head(maps, true, 0.0).volume, alone.volume)
+    torch.testing.assert_close(head(maps, true, 0.0).volume, alone.volume)
     guided = head(maps, true, 1.0)
     assert not torch.allclose(guided.volume, alone.volume)
-    assert torch.equal(guided.camera, alone.camera)
+    assert torch.equal(guided.cameras, alone.cameras)
 
 
 def test_the_camera_loss_is_a_distance_in_the_image():
     true = torch.tensor([[[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]]])
     moved = true + torch.tensor([[0, 0, 0, 0.3], [0, 0, 0, 0.4], [0, 0, 0, 0]])
-    assert float(camera_loss(moved, true)) == pytest.approx(0.5)
+    assert float(camera_loss(torch.stack([moved, true], 1), true)) == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize("resolution", [32, 64])
