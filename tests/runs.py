@@ -38,7 +38,10 @@ TINY = {
     | {
         "data.random_poses": "true",
         "model.decoder_width": 4,
+        "model.lift": "true",
+        "model.optimizer": "muon",
         "model.stages.both.epochs": 2,
+        "model.stages.both.losses.camera": 2,
         "model.stages.more": "{epochs: 2, lr: 3e-3, views: 2}",
     },
     "mvcnn": TINY_DATA

@@ -5,14 +5,13 @@ model:
   init_args:
     backbone: resnet18.a1_in1k
     feature_map: -2
-    lift: true
     stages:
       both:
         epochs: 10
         lr: 1.0e-3
         schedule: cosine
         views: 2
-        losses: {classification: 0.3, overlap: 1, reconstruction: 6.0e-5, camera: 2}
+        losses: {classification: 0.3, overlap: 1, reconstruction: 6.0e-5}
 data:
   class_path: ModelNet
   init_args:

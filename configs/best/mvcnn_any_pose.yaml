@@ -9,7 +9,7 @@ model:
     label_smoothing: 0.1
     weight_decay: 0.05
     stages:
-      shapes: {epochs: 45, lr: 1.0e-3, schedule: cosine, views: 4}
+      shapes: {epochs: 32, lr: 1.0e-3, schedule: cosine, views: 4}
 data:
   class_path: ModelNet
   init_args:

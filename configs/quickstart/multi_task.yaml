@@ -6,16 +6,14 @@ model:
     backbone: resnet10t
     pretrained: false
     feature_map: -2
-    lift: true
     decoder_width: 16
-    optimizer: muon
     stages:
       both:
-        epochs: 8
-        lr: 5.0e-3
+        epochs: 10
+        lr: 3.0e-3
         schedule: cosine
         views: 2
-        losses: {classification: 0.3, overlap: 1, reconstruction: 6.0e-5, camera: 2}
+        losses: {classification: 0.3, overlap: 1, reconstruction: 6.0e-5}
 data:
   class_path: ToyShapes
   init_args:
