@@ -1,4 +1,4 @@
-# Aligned ModelNet meshes in about a minute on two cores.
+# Aligned ModelNet meshes in under two minutes on two cores.
 method: LMPF, fast
 model:
   class_path: MVCNN

@@ -32,6 +32,7 @@ def roots(tmp_path_factory):
         "ShapeNet": {"data.root": shapenet, "data.classes": "[plane, chair]"},
         "ModelNet": {"data.root": layouts.write_folders(folder / "modelnet")},
         "McGill": {"data.root": layouts.write_mcgill(folder / "mcgill")},
+        "ShapeFolder": {"data.root": folder / "modelnet"},
         "ToyShapes": {"data.shapes_per_class": 6},
     }
 
@@ -55,6 +56,7 @@ def test_every_config_runs_all_its_stages_and_its_test(config, roots, tmp_path):
     [
         ("cpu/3dmgnet_modelnet", "McGill"),
         ("cpu/mvcnn_modelnet", "ShapeNet"),
+        ("best/mvcnn_any_pose", "ShapeFolder"),
     ],
 )
 def test_the_pairs_that_no_config_ships_fit_and_test(config, data, roots, tmp_path):
