@@ -55,7 +55,7 @@ class MVCNN(TaskModule):
         "classifier": "classifier",
     }
     LOSSES: ClassVar = {"classification": 1.0}
-    FIXED_BY_DATA = ("colour", "classes")
+    FIXED_BY_DATA: ClassVar[tuple[str, ...]] = ("colour", "classes")
 
     outputs: dict[str, Tensor]
     svm: LinearSVM
