@@ -40,6 +40,7 @@ PAPER_STAGES = {
     "image": Stage(100, 5e-4, ["image_encoder"], {"code": 1.0}),
     "joint": Stage(150, 5e-5, losses=PAPER_LOSSES),
 }
+# The share of a stage over which the true cameras give way to the estimates.
 GUIDED_SHARE = 15 / 16
 GRID_LOSSES = {"reconstruction", "contour", "overlap"}
 

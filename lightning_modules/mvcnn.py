@@ -12,7 +12,7 @@ from ..metrics import ClassAccuracy, Gathered, ShapeRetrieval
 from ..models import LMPF, Backbone, MultiViewEncoder
 from ..models.classifiers import CLASSIFIERS, ClassifierName
 from ..models.svm import LinearSVM, fit_svm
-from ..models.view_pooling import POOLINGS, PoolingName
+from ..models.view_pooling import PoolingName, make_pooling
 from ..support.errors import InputError
 from .optimizer import OptimizerName
 from .task import TaskModule
@@ -94,8 +94,7 @@ class MVCNN(TaskModule):
     def build(self, spec: DataSpec) -> None:
         settings = self.hparams
         backbone = Backbone(settings.backbone, 3 if spec.colour else 1, spec.image_size)
-        start = settings.lmpf_start if settings.pooling == "lmpf" else ()
-        pooling = POOLINGS[settings.pooling](*start)
+        pooling = make_pooling(settings.pooling, settings.lmpf_start)
         self.encoder = MultiViewEncoder(backbone, pooling, settings.get("pool_after"))
         sizes = backbone.width, len(spec.classes)
         self.classifier = CLASSIFIERS[settings.classifier](*sizes, settings.dropout)
@@ -159,8 +158,8 @@ class MVCNN(TaskModule):
         return {"logits": logits, "descriptors": descriptors}
 
     def _described(self, batch: Batch) -> dict[str, Tensor]:
-        with self.evaluating():
-            logits, descriptors = self.describe(batch["images"])
+        # Not a subclass's step, which may also reconstruct.
+        logits, descriptors = MVCNN.predict_step(self, batch, 0).values()
         return {"descriptor": descriptors, "label": batch["label"], "predicted": logits.argmax(1)}
 
     def _accuracy(self, predicted: Tensor) -> dict[str, Tensor]:

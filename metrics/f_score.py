@@ -7,7 +7,6 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from ..geometry.closed_surface import smooth_surface
 from .means import named_means
 from .sample_state import SampleMetric
 
@@ -45,7 +44,7 @@ class SurfaceFScore(SampleMetric):
         grids = (probabilities > self.threshold).cpu().numpy(), target.bool().cpu().numpy()
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             scores = torch.tensor(list(pool.map(self._score, *grids)), device=probabilities.device)
-        self.keep(index, scores=scores, **({} if labels is None else {"labels": labels}))
+        self.keep(index, scores=scores, labels=labels)
 
     def compute(self) -> dict[str, Tensor]:
         if not (rows := self.rows()):
@@ -69,6 +68,8 @@ class SurfaceFScore(SampleMetric):
 
 def surface_points(grid: np.ndarray, seed: int) -> np.ndarray:
     """[POINTS, 3], drawn evenly from the marching-cubes surface of a bool grid of side 1."""
+    from ..geometry.closed_surface import smooth_surface  # The other metrics do without numba.
+
     mesh, random = smooth_surface(grid.astype(np.float32), 0.5), np.random.default_rng(seed)
     a, b, c = mesh.vertices[mesh.faces.T]
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)

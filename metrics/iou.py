@@ -43,7 +43,7 @@ class VoxelIoU(SampleMetric):
         overlaps = count(
             probabilities.detach().flatten(1).float(), target.flatten(1), self.thresholds
         )
-        self.keep(index, overlaps=overlaps, **({} if labels is None else {"labels": labels}))
+        self.keep(index, overlaps=overlaps, labels=labels)
 
     def compute(self) -> dict[str, Tensor]:
         if not (rows := self.rows()):

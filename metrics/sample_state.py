@@ -17,8 +17,9 @@ class SampleMetric(Metric):
     is_differentiable = False
     full_state_update = True
 
-    def keep(self, index: Tensor | None, **columns: Tensor) -> None:
-        """Stores [B, ...] tensors. Rows without an index all count, in the order they came."""
+    def keep(self, index: Tensor | None, **given: Tensor | None) -> None:
+        """Stores the [B, ...] tensors given. Rows without an index all count, in their order."""
+        columns = {name: column for name, column in given.items() if column is not None}
         first = next(iter(columns.values()), index)
         assert first is not None
         if index is None:

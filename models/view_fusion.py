@@ -3,10 +3,10 @@
 from torch import Tensor, nn
 
 from .image_encoder import Encoding, standardise
-from .view_pooling import POOLINGS
+from .view_pooling import make_pooling
 
 # LMPF starts halfway between the maximum and the mean.
-STARTS = {"lmpf": (0.5, 0.5)}
+LMPF_START = (0.5, 0.5)
 
 
 class ViewFusion(nn.Module):
@@ -14,7 +14,7 @@ class ViewFusion(nn.Module):
 
     def __init__(self, pooling: str) -> None:
         super().__init__()
-        self.codes, self.volumes = (POOLINGS[pooling](*STARTS.get(pooling, ())) for _ in range(2))
+        self.codes, self.volumes = (make_pooling(pooling, LMPF_START) for _ in range(2))
 
     def forward(self, encoding: Encoding, views: int) -> Encoding:
         if views == 1:

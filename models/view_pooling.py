@@ -32,3 +32,7 @@ class LMPF(nn.Module):
 
 PoolingName = Literal["lmpf", "max", "mean"]
 POOLINGS: dict[str, type[nn.Module]] = {"lmpf": LMPF, "max": MaxPooling, "mean": MeanPooling}
+
+
+def make_pooling(name: str, lmpf_start: tuple[float, float]) -> nn.Module:
+    return LMPF(*lmpf_start) if name == "lmpf" else POOLINGS[name]()
