@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := support geometry metrics models datamodules callbacks lightning_modules inference commands
+SOURCE := support geometry pictures metrics models datamodules inference callbacks lightning_modules reports commands
 
 .PHONY: install demo test test-gpu lint types bench
 
-install: .venv/installed
+install: .venv/linked
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	.ci/system-libraries $(BIN)/python
+	touch $@
+
+# Editors and mypy can follow a strict editable install. It links each file, so a new one needs it again.
+.venv/linked: .venv/installed $(shell find $(SOURCE) configs -type d -not -name __pycache__)
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable . --config-settings editable_mode=strict
 	touch $@
 
 demo: install

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from shapelight.inference import Reconstructor
-from shapelight.inference.masks import pair_masks
+from shapelight.pictures.masks import pair_masks
 
 LEAST_IOU = 0.85
 SHEET_COLUMNS = 2

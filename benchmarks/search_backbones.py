@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from shapelight.datamodules.batch import DataSpec
-from shapelight.datamodules.preprocess import to_images
 from shapelight.geometry import cameras, read_mesh, render
 from shapelight.metrics import ShapeRetrieval
 from shapelight.models import Backbone
+from shapelight.models.batch import DataSpec
+from shapelight.models.preprocess import to_images
 
 SHAPES_PER_CLASS = 15
 RESNET, DINO = "resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"

@@ -9,10 +9,10 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from PIL.Image import Image, fromarray
 
-from ..datamodules.batch import Batch, Needs
-from ..datamodules.preprocess import preprocess
 from ..datamodules.records import Split
 from ..metrics import confusion, nearest, precision_recall
+from ..models.batch import Batch, Needs
+from ..models.preprocess import preprocess
 from ..support.files import replacing
 from ..support.progress import notice
 from . import drawing

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from .. import inference
 from ..geometry import UpAxis
-from ..geometry.pictures import PICTURE_SUFFIXES
-from ..inference.masks import pair_masks
 from ..inference.reconstruction import Reconstruction, ShapeFormat, Surface
 from ..inference.viewer import show_mesh
+from ..pictures.masks import pair_masks
+from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import replacing
 from ..support.outputs import expand_inputs, for_each_file, output_stems

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from ..inference.report_formats import as_csv, as_json, as_markdown
-from ..inference.report_tables import TableName, make_tables
+from ..reports.formats import as_csv, as_json, as_markdown
+from ..reports.tables import TableName, make_tables
 
 
 def report(

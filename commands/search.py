@@ -5,10 +5,10 @@ from pathlib import Path
 
 from .. import inference
 from ..geometry import MESH_SUFFIXES, UpAxis, read_mesh
-from ..geometry.pictures import PICTURE_SUFFIXES
-from ..inference.masks import pair_masks
 from ..inference.search_page import Answer, write_page
 from ..inference.thumbnails import mesh_thumbnail, picture_thumbnail
+from ..pictures.masks import pair_masks
+from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.outputs import expand_inputs, for_each_file
 from ..support.progress import notice

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .augmentation import Augmentation
+    from ..models.augmentation import Augmentation
+    from ..models.batch import Batch, DataSpec, Needs
     from .base import ShapeData
-    from .batch import Batch, DataSpec, Needs
     from .datasets import McGill, ModelNet, ShapeFolder, ShapeNet, ToyShapes
     from .records import Shape
 
@@ -26,10 +26,10 @@ __all__ = [
 ]
 # The base comes through `datasets` too: the command line knows only the subclasses imported.
 _HOMES = dict.fromkeys(__all__, "datasets") | {
-    "Augmentation": "augmentation",
-    "Batch": "batch",
-    "DataSpec": "batch",
-    "Needs": "batch",
+    "Augmentation": "..models.augmentation",
+    "Batch": "..models.batch",
+    "DataSpec": "..models.batch",
+    "Needs": "..models.batch",
     "Shape": "records",
 }
 # Lightning takes seconds to import, and not every command needs it.

@@ -14,17 +14,17 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
 from ..geometry import cameras
+from ..models.augmentation import Augmentation
+from ..models.batch import Batch, DataSpec, Needs
+from ..models.preprocess import preprocess
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
 from ..support.progress import notice
 from . import products
-from .augmentation import Augmentation
-from .batch import Batch, DataSpec, Needs
 from .cache import Product, Store, open_store, usable_cores
 from .classes import Wanted
 from .dataset import CachedShapes
 from .locations import cache_root, data_set_folder
-from .preprocess import preprocess
 from .records import SPLITS, Collection, Shape, Split
 from .sampler import Request, RequestSampler
 from .splits import make_splits

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from .batch import DICE_PER_VIEW, Batch, DataSpec
+from ..models.batch import DICE_PER_VIEW, Batch, DataSpec
 from .cache import Store
 from .records import Shape
 from .sampler import Request

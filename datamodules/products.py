@@ -12,9 +12,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from ..geometry import UpAxis, cameras, read_binvox, read_mesh, voxelize
-from ..geometry.pictures import read_view
+from ..models.batch import DataSpec
+from ..pictures.reading import read_view
 from ..support.errors import InputError
-from .batch import DataSpec
 from .cache import Product
 from .records import Collection, Shape
 from .scenes import r2n2_camera_file, r2n2_shot, rendered_shot

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from torch.utils.data import DistributedSampler, SequentialSampler
 
-from .batch import Needs
+from ..models.batch import Needs
 
 
 def run_seed() -> int:

@@ -15,8 +15,8 @@ from ..geometry import (
     read_mesh,
 )
 from ..geometry.scene import Scene
+from ..models.batch import DataSpec
 from ..support.errors import InputError
-from .batch import DataSpec
 from .records import Shape
 
 Shot = tuple[Scene, tuple[Camera, ...]]

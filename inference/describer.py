@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..datamodules.batch import DataSpec
 from ..geometry import Mesh, render
 from ..models import Backbone, ClassCentres, MultiViewEncoder
+from ..models.batch import DataSpec
 from ..models.view_pooling import POOLINGS
 from ..support.errors import InputError
 from .inputs import best_device, rendered_images

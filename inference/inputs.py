@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..datamodules import products
-from ..datamodules.batch import DataSpec
-from ..datamodules.preprocess import to_images
 from ..datamodules.records import Collection, Shape
-from ..geometry.pictures import read_photo
+from ..models.batch import DataSpec
+from ..models.preprocess import to_images
+from ..pictures.reading import read_photo
 from ..support.errors import InputError
 
 # Pictures are framed this much larger, then reduced, so the frame does not jump by whole pixels.

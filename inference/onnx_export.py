@@ -8,10 +8,10 @@ from pathlib import Path
 import torch
 from torch.export import Dim
 
-from ..datamodules.batch import DataSpec
-from ..datamodules.preprocess import COLOUR_BACKGROUND, GREY_FLOOR, OBJECT_SHARE
 from ..lightning_modules import MVCNN, TASKS, MGNet
 from ..lightning_modules.checkpoint import read_checkpoint
+from ..models.batch import DataSpec
+from ..models.preprocess import COLOUR_BACKGROUND, GREY_FLOOR, OBJECT_SHARE
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
 

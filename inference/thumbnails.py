@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..geometry import Camera, Mesh, render
-from ..geometry.pictures import read_photo
+from ..pictures.reading import read_photo
 
 SIDE = 128
 # ModelNet's shapes face +z once upright, and ShapeNet's +x: this sees the front of both.

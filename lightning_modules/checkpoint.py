@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..datamodules.batch import DataSpec
+from ..models.batch import DataSpec
 from ..support.errors import InputError
 
 FORMAT_VERSION = 1

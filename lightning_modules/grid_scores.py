@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from ..datamodules import ShapeData
-from ..datamodules.batch import Batch, Needs
 from ..metrics import SurfaceFScore, VoxelIoU
+from ..models.batch import Batch, Needs
 
 GRIDS_AT_ONCE = 256
 # Beside these there are the autoencoder's grids and the mean shape, for which IoU is enough.

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from ..callbacks.schedule import Stage
 from ..callbacks.task import data_of
-from ..datamodules.batch import Batch, DataSpec, Needs
 from ..models import (
     Backbone,
     CodeHead,
@@ -26,6 +25,7 @@ from ..models import (
     overlap_loss,
     reconstruction_loss,
 )
+from ..models.batch import Batch, DataSpec, Needs
 from ..models.view_pooling import PoolingName
 from ..support.errors import InputError
 from .grid_scores import GridScores, mean_training_shape

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from ..callbacks.schedule import Stage
-from ..datamodules.batch import Batch, DataSpec, Needs
+from ..models.batch import Batch, DataSpec, Needs
 from ..models.classifiers import ClassifierName
 from ..models.view_pooling import PoolingName
 from ..support.errors import InputError

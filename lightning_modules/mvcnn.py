@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..callbacks.schedule import Stage
-from ..datamodules.batch import Batch, DataSpec, Needs
 from ..metrics import ClassAccuracy, Gathered, ShapeRetrieval
 from ..models import LMPF, Backbone, MultiViewEncoder
+from ..models.batch import Batch, DataSpec, Needs
 from ..models.classifiers import CLASSIFIERS, ClassifierName
 from ..models.svm import LinearSVM, fit_svm
 from ..models.view_pooling import PoolingName, make_pooling

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from ..callbacks import Stages, TrainingLog
 from ..callbacks.schedule import Schedule, Stage
 from ..callbacks.task import data_of
-from ..datamodules.batch import Batch, Needs
 from ..datamodules.records import Split
 from ..models.backbone import check_backbone
+from ..models.batch import Batch, Needs
 from ..support.errors import InputError, unknown_choice
 from .optimizer import make_optimizer
 

@@ -9,8 +9,8 @@ from timm.layers import BatchNormAct2d
 from torch import nn
 
 from ..callbacks.task import data_of
-from ..datamodules.batch import DataSpec
 from ..models import Backbone
+from ..models.batch import DataSpec
 from ..support.errors import InputError
 from .checkpoint import ENTRY, FORMAT_VERSION, Saved, check_weights, read_checkpoint
 from .continuing import check_resumable, check_unseen, complete_saved_epoch

@@ -22,6 +22,8 @@ def test_the_wheel_holds_every_source_file_and_config(tmp_path):
     copy = tmp_path / "copy"
     for folder in folders:
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("__init__.py", "py.typed"):
+        shutil.copy(ROOT / file, copy)
     expected = {
         f"shapelight/{path.relative_to(copy).as_posix()}"
         for path in copy.rglob("*")

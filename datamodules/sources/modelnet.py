@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ...geometry import MESH_SUFFIXES
-from ...geometry.pictures import PICTURE_SUFFIXES
+from ...pictures.reading import PICTURE_SUFFIXES
 from ...support.errors import InputError
 from ...support.files import find_files
 from ..classes import Wanted

@@ -9,10 +9,10 @@ from PIL import Image
 from runs import checkpoint, lightning
 
 from shapelight.datamodules import Needs, ToyShapes
-from shapelight.datamodules.preprocess import preprocess
 from shapelight.geometry import read_mesh, render
 from shapelight.inference import Reconstructor
 from shapelight.lightning_modules import MGNet
+from shapelight.models.preprocess import preprocess
 from shapelight.support.errors import InputError
 
 # The tiny model is barely trained.

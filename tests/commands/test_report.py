@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from shapelight.commands.main import run
-from shapelight.inference import report_paper as paper
+from shapelight.reports import paper
 from shapelight.support.errors import InputError
 
 SIX_CLASSES = ["plane", "sofa", "bench", "monitor", "speaker", "telephone"]

@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 
 from shapelight.datamodules import Augmentation, ModelNet, Needs, ShapeNet, ToyShapes
-from shapelight.datamodules.preprocess import COLOUR_BACKGROUND, to_images
 from shapelight.datamodules.sampler import Request
 from shapelight.geometry import Mesh, r2n2_cameras, read_binvox, render_grid
 from shapelight.geometry.scene import Scene
 from shapelight.models.cameras import cell_centres, project
+from shapelight.models.preprocess import COLOUR_BACKGROUND, to_images
 from shapelight.support.errors import InputError
 
 NEEDS = Needs(views=2, voxels=True, cameras=True)

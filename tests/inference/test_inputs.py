@@ -9,10 +9,10 @@ from layouts import mesh_of, write_folders, write_r2n2
 from PIL import Image
 
 from shapelight.datamodules import DataSpec, Needs, ShapeFolder, ShapeNet
-from shapelight.datamodules.preprocess import COLOUR_BACKGROUND, preprocess
 from shapelight.geometry import render
-from shapelight.geometry.cutout import cut_out
 from shapelight.inference.inputs import picture_image, rendered_images, training_views
+from shapelight.models.preprocess import COLOUR_BACKGROUND, preprocess
+from shapelight.pictures.cutout import cut_out
 
 SPEC = DataSpec([], "ring3", "y", 80, True, 64, None, 32)
 

@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 from shapelight.geometry import read_mesh
 from shapelight.inference import Classifier, Describer, ShapeIndex
 from shapelight.inference.inputs import rendered_images, training_views
-from shapelight.inference.report_tables import make_tables
 from shapelight.lightning_modules import MVCNN, MultiTask, Stage
+from shapelight.reports.tables import make_tables
 from shapelight.support.errors import InputError
 
 STEM = "encoder.backbone.net.conv1.0.weight"

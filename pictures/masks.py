@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..geometry.pictures import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.outputs import expand_inputs
 from ..support.progress import notice
+from .reading import PICTURE_SUFFIXES
 
 MASK_WORD = re.compile(r"^masks?([_. -]|$)|[_. -]masks?$", re.IGNORECASE)
 PHOTO_WORD = re.compile(r"[_. -]rgb$", re.IGNORECASE)

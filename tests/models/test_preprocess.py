@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from shapelight.datamodules import Augmentation, DataSpec
-from shapelight.datamodules.batch import DICE_PER_VIEW
-from shapelight.datamodules.preprocess import preprocess, to_images
+from shapelight.models.batch import DICE_PER_VIEW
+from shapelight.models.preprocess import preprocess, to_images
 
 GREY = DataSpec(["a"], "ring1", "y", 48, colour=False, image_size=16, crop=None, resolution=4)
 COLOUR = replace(GREY, colour=True)

@@ -3,9 +3,9 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from shapelight.datamodules.batch import DataSpec
-from shapelight.datamodules.preprocess import to_images
-from shapelight.geometry.pictures import read_photo, read_view
+from shapelight.models.batch import DataSpec
+from shapelight.models.preprocess import to_images
+from shapelight.pictures.reading import read_photo, read_view
 from shapelight.support.errors import InputError
 
 SIDE = 120

@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import asdict
 
-from .report_tables import Cell, Table
+from .tables import Cell, Table
 
 # An underscore inside a word means nothing to Markdown, and class names are full of them.
 MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")

@@ -1,6 +1,6 @@
 import pytest
 
-from shapelight.inference.masks import pair_masks
+from shapelight.pictures.masks import pair_masks
 from shapelight.support.errors import InputError
 
 

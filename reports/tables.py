@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..support.errors import InputError
-from . import report_paper as paper
-from .report_runs import Run, by_data, by_experiment, find_runs, without_repeats
+from . import paper
+from .runs import Run, by_data, by_experiment, find_runs, without_repeats
 
 TableName = Literal["3", "4", "5", "pooling"]
 Experiments = dict[tuple[str, str], list[Run]]

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..geometry.cutout import HALF_OPAQUE
-from ..geometry.pictures import OBJECT_SHARE
+from ..pictures.cutout import HALF_OPAQUE
+from ..pictures.reading import OBJECT_SHARE
 from .augmentation import Augmentation
 from .batch import Batch, DataSpec
 

@@ -15,7 +15,7 @@ import yaml
 from ..support.errors import InputError
 from ..support.files import is_clutter
 from ..support.progress import notice
-from . import report_paper as paper
+from . import paper
 
 SPLIT_FORMAT_VERSION = 1
 RUN_FILES = ("config.yaml", "split.json", "results.json")

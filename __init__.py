@@ -1,0 +1,1 @@
+"""3D shape reconstruction, classification and retrieval on PyTorch Lightning."""

@@ -1,0 +1,1 @@
+"""Reading pictures, their masks and their framing, without torch."""
