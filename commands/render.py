@@ -14,7 +14,13 @@ from ..support.progress import notice
 
 
 def render(
-    *meshes: Path, out: Path, rig: str = "ring12", size: int = 224, up: UpAxis = "z", seed: int = 0
+    *meshes: Path,
+    out: Path,
+    rig: str = "ring12",
+    size: int = 224,
+    up: UpAxis | None = None,
+    seed: int = 0,
+    force: bool = False,
 ) -> None:
     """Draws views of meshes as STEM_01.png, STEM_02.png, ..., on a transparent background.
 
@@ -23,8 +29,10 @@ def render(
         out: The folder for the pictures.
         rig: The cameras: ringN, isocube24 (or 6, 54, 96, ...), dodeca20 or randomN.
         size: The side of a picture in pixels.
-        up: The axis that points up in the files: z in ModelNet, y in ShapeNet and most glTF.
+        up: The axis that points up in the files. By default it is the format's own in glTF, FBX and
+            3MF, and z in other formats. ShapeNet's OBJ files need y.
         seed: Chooses the cameras of a random rig.
+        force: Replace files in `out` that have other content.
     """
     cameras = geometry.cameras(rig, seed)
     check_size(size)
@@ -33,10 +41,10 @@ def render(
     digits = max(2, len(str(len(cameras))))
 
     def write_views(path: Path) -> None:
-        views = geometry.render(geometry.read_mesh(path, up), cameras, size)
+        views = geometry.render(geometry.read_mesh(path, up, "z"), cameras, size)
         for number, grey in enumerate(views, start=1):
             alpha = (grey > 0) * np.uint8(255)
-            with replacing(out / f"{stems[path]}_{number:0{digits}}.png") as partial:
+            with replacing(out / f"{stems[path]}_{number:0{digits}}.png", force) as partial:
                 Image.fromarray(np.dstack([grey, alpha])).save(partial)
 
     for_each_file(files, write_views, "Rendering")

@@ -6,6 +6,7 @@ from .mesh import Mesh, UpAxis
 from .mesh_files import MESH_SUFFIXES, parse_mesh, read_mesh, write_mesh
 from .rigs import Camera, Rig, cameras, r2n2_cameras
 from .solid import voxelize
+from .twins import find_twins, shape_signature
 from .views import render, render_coloured_grid, render_grid
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Rig",
     "UpAxis",
     "cameras",
+    "find_twins",
     "grid_to_mesh",
     "parse_mesh",
     "r2n2_cameras",
@@ -24,6 +26,7 @@ __all__ = [
     "render",
     "render_coloured_grid",
     "render_grid",
+    "shape_signature",
     "voxelize",
     "write_binvox",
     "write_mesh",

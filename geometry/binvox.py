@@ -13,6 +13,7 @@ from .grid_surface import MAX_RESOLUTION, checked_grid
 HEADER = re.compile(rb"#binvox 1\r?\n(.{0,1000}?\n)data\r?\n", re.DOTALL)
 DIMENSIONS = re.compile(rb"^dim +(\d+) +\1 +\1 *\r?$", re.MULTILINE)
 SCALE = re.compile(rb"^scale +(\d*\.?\d+(?:[eE][-+]?\d+)?) *\r?$", re.MULTILINE)
+HAS_SCALE = re.compile(rb"^scale", re.MULTILINE)
 LONGEST_RUN = 255
 
 
@@ -31,7 +32,7 @@ def read_binvox_with_scale(path: Path | str) -> tuple[np.ndarray, float]:
         raise InputError(f"{path}: {error}. Make or download the grid again.") from error
 
 
-def write_binvox(grid: np.ndarray, path: Path | str) -> None:
+def write_binvox(grid: np.ndarray, path: Path | str, overwrite: bool = True) -> None:
     """Writes a bool [x, y, z] grid as the unit cube around the origin."""
     voxels = checked_grid(grid).transpose(0, 2, 1).ravel()
     changes = np.flatnonzero(voxels[1:] != voxels[:-1]) + 1
@@ -39,7 +40,7 @@ def write_binvox(grid: np.ndarray, path: Path | str) -> None:
     pairs = np.stack([voxels[starts], np.diff(starts, append=len(voxels))], axis=1)
     side = len(grid)
     header = f"#binvox 1\ndim {side} {side} {side}\ntranslate -0.5 -0.5 -0.5\nscale 1\ndata\n"
-    with replacing(Path(path)) as partial:
+    with replacing(Path(path), overwrite) as partial:
         partial.write_bytes(header.encode() + pairs.astype(np.uint8).tobytes())
 
 
@@ -50,7 +51,9 @@ def _parse(data: bytes) -> tuple[np.ndarray, float]:
     dimensions, scale = DIMENSIONS.search(header[1]), SCALE.search(header[1])
     if not dimensions or not 0 < (side := int(dimensions[1])) <= MAX_RESOLUTION:
         raise InputError(f"its 'dim' is not a cube of 1 to {MAX_RESOLUTION} voxels a side")
-    if not scale or not 0 < float(scale[1]) < math.inf:
+    # A grid without a scale is the unit cube, as `write_binvox` writes it.
+    cube_side = float(scale[1]) if scale else math.nan if HAS_SCALE.search(header[1]) else 1.0
+    if not 0 < cube_side < math.inf:
         raise InputError("its 'scale' is not a positive number")
 
     body = np.frombuffer(data, np.uint8, offset=header.end())
@@ -61,4 +64,4 @@ def _parse(data: bytes) -> tuple[np.ndarray, float]:
     if values.max() > 1:
         raise InputError(f"it holds the voxel value {values.max()}, where only 0 and 1 belong")
     grid = np.repeat(values.astype(bool), runs).reshape(side, side, side).transpose(0, 2, 1)
-    return np.ascontiguousarray(grid), float(scale[1])
+    return np.ascontiguousarray(grid), cube_side

@@ -56,7 +56,7 @@ def parse_gltf(data: bytes, folder: Path) -> Polygons:
         corners.append(indices + first)
         first += len(points)
     joined = np.concatenate(corners)
-    return Polygons(np.concatenate(vertices), joined, np.full(len(joined) // 3, 3))
+    return Polygons(np.concatenate(vertices), joined, np.full(len(joined) // 3, 3), "y")
 
 
 def _json_chunk(glb: bytes) -> bytes:

@@ -28,8 +28,10 @@ MAX_GZIP_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 16 << 20
 
 
-def read_mesh(path: Path | str, up: UpAxis = "y") -> Mesh:
-    """Reads a mesh and turns it so that the file's `up` axis becomes y.
+def read_mesh(path: Path | str, up: UpAxis | None = None, default_up: UpAxis = "y") -> Mesh:
+    """Reads a mesh and turns it so that the file's up axis becomes y.
+
+    That axis is `up` if given, else the one that the format defines, else `default_up`.
 
     Raises:
         InputError: The file cannot be used. The message starts with its path.
@@ -41,10 +43,12 @@ def read_mesh(path: Path | str, up: UpAxis = "y") -> Mesh:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    return parse_mesh(data, path, up)
+    return parse_mesh(data, path, up, default_up)
 
 
-def parse_mesh(data: bytes, path: Path | str, up: UpAxis = "y") -> Mesh:
+def parse_mesh(
+    data: bytes, path: Path | str, up: UpAxis | None = None, default_up: UpAxis = "y"
+) -> Mesh:
     """As `read_mesh`, for the bytes of the file at `path`."""
     path = Path(path)
     name = path.name.lower()
@@ -58,14 +62,14 @@ def parse_mesh(data: bytes, path: Path | str, up: UpAxis = "y") -> Mesh:
         faces = triangulate(polygons)
         if len(faces) == 0:
             raise InputError(f"it has {len(polygons.vertices):,} points and no faces")
-        mesh = Mesh(turned_y_up(polygons.vertices, up), faces)
+        mesh = Mesh(turned_y_up(polygons.vertices, up or polygons.up or default_up), faces)
         faces_with_area(mesh)  # Refuses a mesh that has none while its path is at hand.
     except InputError as error:
         raise InputError(f"{path}: {error}. Export or download the mesh again.") from error
     return mesh
 
 
-def write_mesh(mesh: Mesh, path: Path | str) -> None:
+def write_mesh(mesh: Mesh, path: Path | str, overwrite: bool = True) -> None:
     """Writes OFF, OBJ, PLY, STL or GLB, with y up."""
     path = Path(path)
     suffix = path.suffix.lower()
@@ -79,7 +83,7 @@ def write_mesh(mesh: Mesh, path: Path | str) -> None:
         stream = BytesIO()
         trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).export(stream, suffix[1:])
         data = stream.getvalue()
-    with replacing(path) as partial:
+    with replacing(path, overwrite) as partial:
         partial.write_bytes(data)
 
 

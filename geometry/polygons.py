@@ -6,7 +6,7 @@ import numpy as np
 
 from ..support.errors import InputError
 from .compiled import compiled, inlined
-from .mesh import area_vector, check_face_count, check_indices
+from .mesh import UpAxis, area_vector, check_face_count, check_indices
 
 # Cutting a concave polygon takes time that grows at least with the square of this.
 MAX_CORNERS = 10_000
@@ -19,16 +19,18 @@ class Polygons(NamedTuple):
         vertices: [N, 3].
         corners: The vertex indices of all faces, end to end.
         sizes: How many corners each face has.
+        up: The axis that points up, where the format defines one.
     """
 
     vertices: np.ndarray
     corners: np.ndarray
     sizes: np.ndarray
+    up: UpAxis | None = None
 
 
 def triangulate(polygons: Polygons) -> np.ndarray:
     """[M, 3] faces that cover the polygons, concave ones too. Points and lines are left out."""
-    vertices, corners, sizes = polygons
+    vertices, corners, sizes, _ = polygons
     check_indices(corners, len(vertices))
     indices = corners.astype(np.int32)
     if (indices != corners).any():

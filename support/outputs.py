@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .errors import InputError
-from .files import find_files
+from .files import check_link, find_files
 from .progress import notice, progress
 
 
 def expand_inputs(inputs: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
     """The inputs, once each, with every folder replaced by its files that end in `suffixes`.
 
+    Meshes, pictures and archives in a folder that are not read are named on standard error.
     A missing file stays in the list, to be reported with the other bad files.
     """
     files: list[Path] = []
     for path in inputs:
+        check_link(path, suffixes)
         found = find_files(path, suffixes) if path.is_dir() else [path]
         if not found:
             kinds = ", ".join(suffix for suffix in suffixes if not suffix.endswith(".gz"))
