@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from ..models.augmentation import Augmentation
     from ..models.batch import Batch, DataSpec, Needs
     from .base import ShapeData
+    from .classes import Wanted, choose_classes
     from .datasets import McGill, ModelNet, ShapeFolder, ShapeNet, ToyShapes
-    from .records import Shape
+    from .records import Collection, Shape
 
 __all__ = [
     "Augmentation",
     "Batch",
+    "Collection",
     "DataSpec",
     "McGill",
     "ModelNet",
@@ -23,6 +25,8 @@ __all__ = [
     "ShapeFolder",
     "ShapeNet",
     "ToyShapes",
+    "Wanted",
+    "choose_classes",
 ]
 # The base comes through `datasets` too: the command line knows only the subclasses imported.
 _HOMES = dict.fromkeys(__all__, "datasets") | {
@@ -30,7 +34,10 @@ _HOMES = dict.fromkeys(__all__, "datasets") | {
     "Batch": "..models.batch",
     "DataSpec": "..models.batch",
     "Needs": "..models.batch",
+    "Collection": "records",
     "Shape": "records",
+    "Wanted": "classes",
+    "choose_classes": "classes",
 }
 # Lightning takes seconds to import, and not every command needs it.
 __getattr__ = lazy_exports(__name__, _HOMES)

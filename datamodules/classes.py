@@ -1,5 +1,6 @@
 """Class names as people type them: a folder's name, another name for it, or a synset."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from ..support.errors import unknown_choice
@@ -54,6 +55,17 @@ def choose_classes(present: Iterable[str], wanted: Wanted) -> list[str]:
     return [name for name in names if name in chosen]
 
 
+def match_classes(own: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each of `own` as it is spelt in `known`, if it is there."""
+    free = {_meaning(name): name for name in sorted(set(known) - set(own))}
+    return [name if name in known else free.pop(_meaning(name), name) for name in own]
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in letter case or Unicode form."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def _meaning(name: str) -> str:
-    name = name.zfill(8) if name.isdecimal() else name.lower()
+    name = name.zfill(8) if name.isdecimal() else folded(name)
     return SYNSETS.get(name) or SYNONYMS.get(name, name)

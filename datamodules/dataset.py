@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..models.batch import DICE_PER_VIEW, Batch, DataSpec
+from ..models.batch import DRAWS_PER_VIEW, Batch, DataSpec
+from ..support.errors import InputError
 from .cache import Store
 from .records import Shape
 from .sampler import Request
@@ -25,19 +26,22 @@ class CachedShapes(Dataset[Batch]):
         self, shapes: Sequence[Shape], stores: Mapping[str, Store], fresh: DataSpec | None
     ) -> None:
         self.shapes, self.fresh = shapes, fresh
-        self.labels = torch.tensor([shape.label for shape in shapes], dtype=torch.int64)
         self.stores = dict(stores)
 
     def __len__(self) -> int:
         return len(self.shapes)
 
     def __getitem__(self, request: Request) -> Batch:
-        index = torch.tensor(request.indices, dtype=torch.int64)
-        batch = Batch(index=index, label=self.labels[index])
+        shapes = [self.shapes[at] for at in request.indices]
+        batch = Batch(
+            index=torch.tensor(request.indices, dtype=torch.int64),
+            label=torch.tensor([shape.label for shape in shapes], dtype=torch.int64),
+        )
+        batch.update(cast(Batch, _targets(shapes)))
         if request.needs.views != 0:
             batch.update(cast(Batch, self._views(request)))
         if request.needs.voxels:
-            grids = [self._store("voxels").read(self.shapes[at].id) for at in request.indices]
+            grids = [self._store("voxels").read(shape.id) for shape in shapes]
             batch["voxels"] = torch.from_numpy(np.stack(grids))
         return batch
 
@@ -49,14 +53,14 @@ class CachedShapes(Dataset[Batch]):
         shape, stored = self.shapes[at], self._store("views").shape[0]
         count = request.needs.views or stored
         chosen, row = list(range(count)), {}
-        if request.chance:
-            random = np.random.default_rng(np.random.SeedSequence(request.chance, spawn_key=[at]))
+        if request.seed:
+            generator = np.random.default_rng(np.random.SeedSequence(request.seed, spawn_key=[at]))
             if count < stored:
-                chosen = random.permutation(stored)[:count].tolist()
-            row["dice"] = random.random((count, DICE_PER_VIEW), np.float32)
+                chosen = generator.permutation(stored)[:count].tolist()
+            row["draws"] = generator.random((count, DRAWS_PER_VIEW), np.float32)
 
-        if request.chance and self.fresh:
-            scene, rig = rendered_shot(shape, self.fresh, int(random.integers(2**63)), True)
+        if request.seed and self.fresh:
+            scene, rig = rendered_shot(shape, self.fresh, int(generator.integers(2**63)), True)
             rig = tuple(rig[view] for view in chosen)
             row["views"] = scene.views(rig, self.fresh.view_size)[:, None]
             return row | ({"cameras": scene.projections(rig)} if request.needs.cameras else {})
@@ -73,3 +77,18 @@ class CachedShapes(Dataset[Batch]):
         if name not in self.stores:
             raise RuntimeError(f"A batch needs {name}, which the module's all_needs leaves out.")
         return self.stores[name]
+
+
+def _targets(shapes: Sequence[Shape]) -> dict[str, Tensor]:
+    """Whole numbers stay whole, and others become float32."""
+    stacked = {}
+    for name in {name for shape in shapes for name in shape.targets}:
+        try:
+            values = torch.as_tensor(np.stack([shape.targets[name] for shape in shapes]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The target '{name}' must be a number, or an array of one size, for every shape. "
+                f"Check {', '.join(shape.id for shape in shapes)}."
+            ) from error
+        stacked[name] = values.float() if values.is_floating_point() else values
+    return stacked

@@ -1,8 +1,12 @@
 """What a source finds on disk, whatever the layout."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
+
+from ..support.errors import InputError
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
@@ -20,6 +24,7 @@ class Shape:
         grid: Its binvox file.
         pictures: Its ready-made views, in order.
         fault: What is wrong with the set of its pictures, if anything.
+        targets: Numbers or arrays of your own. Batches hold each under its name.
     """
 
     id: str
@@ -29,6 +34,11 @@ class Shape:
     grid: str | None = None
     pictures: tuple[str, ...] = ()
     fault: str | None = None
+    # An unreadable shape's repr places it in a drawn split, so later fields stay out of it.
+    targets: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def labelled(self, label: int) -> Self:
+        return self if label == self.label else replace(self, label=label)
 
 
 @dataclass(frozen=True)
@@ -38,11 +48,12 @@ class Collection:
     Attributes:
         root: The folder that they were found in.
         source: What kind of files they are, in words.
-        split: The name of the rule that sets the test shapes apart.
+        split: The name of the rule that sets the test shapes apart. With "seeded" they are drawn.
         classes: The class names, in label order.
         shapes: The shapes, by class and name.
         colour: Whether their pictures are kept as RGBA.
         unused: Files or shapes in the folder that the layout or split file has no place for.
+        mirror: The shapes' left-right axis, if their mirror images are known to be as good.
     """
 
     root: Path
@@ -52,3 +63,11 @@ class Collection:
     shapes: list[Shape]
     colour: bool = False
     unused: list[str] = field(default_factory=list)
+    mirror: Literal["x", "z"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, uses in Counter(shape.id for shape in self.shapes).most_common(1):
+            if uses > 1:
+                raise InputError(
+                    f"{self.root}: {uses} shapes have the id {name}. Make each unique."
+                )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from torch.utils.data import DistributedSampler, SequentialSampler
+from torch.utils.data import DataLoader, DistributedSampler, SequentialSampler
 
-from ..models.batch import Needs
+from ..models.batch import Batch, Needs
 
 
 def run_seed() -> int:
@@ -22,12 +22,12 @@ class Request(NamedTuple):
     Attributes:
         indices: The shapes' positions in their split.
         needs: What the batch holds.
-        chance: The seed and the epoch of a training batch. Other batches have none.
+        seed: The run's seed and the epoch, for a training batch. Other batches have none.
     """
 
     indices: list[int]
     needs: Needs
-    chance: tuple[int, int] | None = None
+    seed: tuple[int, int] | None = None
 
 
 class RequestSampler(DistributedSampler[Request], SequentialSampler):
@@ -42,7 +42,8 @@ class RequestSampler(DistributedSampler[Request], SequentialSampler):
         ranks: The number of processes.
         rank: This one's number.
         needs: Asked at the start of each pass.
-        current_epoch: Asked likewise, for training. Without it the passes are in order.
+        training: Whether the passes are shuffled by the epoch, and not in order.
+        repeat: Whether every epoch is like the first.
     """
 
     def __init__(
@@ -52,11 +53,11 @@ class RequestSampler(DistributedSampler[Request], SequentialSampler):
         ranks: int,
         rank: int,
         needs: Callable[[], Needs],
-        current_epoch: Callable[["RequestSampler"], int] | None = None,
+        training: bool = False,
+        repeat: bool = False,
     ) -> None:
-        shapes = range(count)
-        super().__init__(shapes, ranks, rank, current_epoch is not None, run_seed())  # type: ignore[arg-type]
-        self.count, self.needs, self.current_epoch = count, needs, current_epoch
+        super().__init__(range(count), ranks, rank, training, run_seed())  # type: ignore[arg-type]
+        self.count, self.needs, self.repeat = count, needs, repeat
         # BatchNorm cannot train on one shape, so a small split is not spread that thin.
         share = max(math.ceil(count / ranks), min(count, 2))
         self.size = min(batch_size, share) if self.shuffle else batch_size
@@ -66,15 +67,25 @@ class RequestSampler(DistributedSampler[Request], SequentialSampler):
 
     def __iter__(self) -> Iterator[Request]:  # type: ignore[override]
         total = len(self) * self.num_replicas
-        if self.current_epoch is None:
-            chance = None
+        if not self.shuffle:
+            seed = None
             starts = range(0, self.count, self.size)
             distinct = [list(range(at, min(at + self.size, self.count))) for at in starts]
             batches = [distinct[number % len(distinct)] for number in range(total)]
         else:
-            chance = self.seed, self.current_epoch(self)
-            order = np.random.default_rng(chance).permutation(self.count)
+            seed = self.seed, 0 if self.repeat else self.epoch
+            order = np.random.default_rng(seed).permutation(self.count)
             # The last batches fill up from the start of the order, so that all have one size.
             batches = np.resize(order, (total, self.size)).tolist()
         needs = self.needs()
-        return (Request(batch, needs, chance) for batch in batches[self.rank :: self.num_replicas])
+        return (Request(batch, needs, seed) for batch in batches[self.rank :: self.num_replicas])
+
+
+class LazyLoader(DataLoader[Batch]):
+    """Starts a pass when its first batch is asked for.
+
+    Lightning makes the iterator earlier, before it has set the sampler's epoch.
+    """
+
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        yield from super().__iter__()

@@ -19,6 +19,7 @@ class Augmentation:
             `data.crop` is set.
         mirror: Mirrors half of the shapes: their images, and their grids along this axis.
             It runs from the shapes' left to their right: z in ShapeNet, x in ModelNet.
+            auto mirrors only the data sets that are known to allow it, and never your own.
     """
 
     crop: float = 0.1
@@ -26,7 +27,7 @@ class Augmentation:
     colour: float = 0.2
     roll: float = 0.0
     reframe: float = 0.0
-    mirror: Literal["x", "z"] | None = None
+    mirror: Literal["x", "z", "auto"] | None = None
 
     def __post_init__(self) -> None:
         limits = {"crop": 0.5, "background": 1, "colour": 1, "roll": 180, "reframe": 1}

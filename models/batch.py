@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from torch import Tensor
 
-DICE_PER_VIEW = 12
+DRAWS_PER_VIEW = 12
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,16 @@ class Needs:
 class Batch(TypedDict, total=False):
     """B shapes. A loader fills all keys but the last; `images` replaces `views` on the device.
 
+    Each of the shapes' own `targets` is there too, under its name, as [B, ...].
+
     Attributes:
         index: [B] int64, each shape's position in its split.
         label: [B] int64, its position in `DataSpec.classes`.
         views: [B, V, C, H, W] uint8. C is 1 (grey, where 0 is background) or 4 (RGBA).
         voxels: [B, X, Y, Z] uint8 of 0 and 1, with y up.
         cameras: [B, V, 3, 4] float32, as `Scene.projections`: into the views, or into the images.
-        dice: [B, V, DICE_PER_VIEW] float32 in [0, 1), drawn from the seed, the epoch and the
-            index. Only training batches with views have it; augmentation uses no other chance.
+        draws: [B, V, DRAWS_PER_VIEW] float32, uniform in [0, 1), from the seed, the epoch and the
+            index. Only training batches with views have it; augmentation has no other randomness.
         images: [B, V, 1 or 3, S, S] float32 in [0, 1], framed and without alpha.
     """
 
@@ -42,7 +44,7 @@ class Batch(TypedDict, total=False):
     views: Tensor
     voxels: Tensor
     cameras: Tensor
-    dice: Tensor
+    draws: Tensor
     images: Tensor
 
 

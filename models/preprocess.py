@@ -20,21 +20,21 @@ RENDERED_SHARE = 0.7
 
 
 def preprocess(batch: Batch, spec: DataSpec, augment: Augmentation | None = None) -> Batch:
-    """Replaces `views` by `images`, on the batch's device. Batches with `dice` are augmented."""
+    """Replaces `views` by `images`, on the batch's device. Batches with `draws` are augmented."""
     if "views" not in batch:
         return batch
     ready = batch.copy()
     views = ready.pop("views")
-    dice = ready.pop("dice", None)
-    if augment is None or dice is None:
+    draws = ready.pop("draws", None)
+    if augment is None or draws is None:
         ready["images"] = to_images(views, spec)
         if "cameras" in batch:
             ready["cameras"] = _into_images(batch["cameras"], _framing(views.flatten(0, 1), spec))
         return ready
 
-    mirrored = (dice[:, 0, 0] < 0.5) & (augment.mirror is not None)
+    mirrored = (draws[:, 0, 0] < 0.5) & (augment.mirror is not None)
     flat = views.flatten(0, 1)
-    swing = 2 * dice.flatten(0, 1)[:, 1:] - 1
+    swing = 2 * draws.flatten(0, 1)[:, 1:] - 1
     shift, zoom, turn, tone, tint, framing = swing.split([2, 1, 1, 3, 3, 1], dim=1)
 
     colour, alpha = _split(flat)

@@ -33,4 +33,4 @@ data:
     image_size: 128
     crop: 0.9343
     batch_size: 64
-    augment: {crop: 0, reframe: 0.2, mirror: z}
+    augment: {crop: 0, reframe: 0.2, mirror: auto}

@@ -18,6 +18,6 @@ data:
     root: data/ModelNet10
     image_size: 64
     view_size: 144
-    augment: {mirror: x, crop: 0.03}
+    augment: {mirror: auto, crop: 0.03}
 trainer:
   check_val_every_n_epoch: 5

@@ -19,4 +19,4 @@ data:
     val_fraction: 0  # The last epoch is the one to keep. To tune, hold out 0.3.
     image_size: 64
     view_size: 144
-    augment: {mirror: x}
+    augment: {mirror: auto}

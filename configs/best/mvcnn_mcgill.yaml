@@ -18,4 +18,4 @@ data:
     image_size: 112
     view_size: 168
     batch_size: 8
-    augment: {roll: 180, mirror: x}
+    augment: {roll: 180, mirror: auto}

@@ -17,4 +17,4 @@ data:
     val_fraction: 0
     view_size: 336
     batch_size: 8
-    augment: {roll: 180, mirror: x}
+    augment: {roll: 180, mirror: auto}

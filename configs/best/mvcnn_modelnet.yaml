@@ -17,4 +17,4 @@ data:
     val_fraction: 0  # The last epoch is the one to keep. To tune, hold out 0.3.
     image_size: 112
     view_size: 168
-    augment: {mirror: x}
+    augment: {mirror: auto}

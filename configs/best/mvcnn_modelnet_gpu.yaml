@@ -16,4 +16,4 @@ data:
     root: data/ModelNet40
     view_size: 336
     batch_size: 32
-    augment: {mirror: x}
+    augment: {mirror: auto}

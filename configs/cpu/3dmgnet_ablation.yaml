@@ -29,4 +29,4 @@ data:
     image_size: 64
     view_size: 96
     batch_size: 16
-    augment: {mirror: x, colour: 0.7, roll: 5}
+    augment: {mirror: auto, colour: 0.7, roll: 5}

@@ -30,4 +30,4 @@ data:
     image_size: 64
     view_size: 96
     batch_size: 24
-    augment: {mirror: x, crop: 0.15, colour: 0.9, roll: 5}
+    augment: {mirror: auto, crop: 0.15, colour: 0.9, roll: 5}

@@ -29,4 +29,4 @@ data:
     image_size: 64
     view_size: 96
     batch_size: 32
-    augment: {mirror: z, crop: 0.03, background: 0, colour: 0.05}
+    augment: {mirror: auto, crop: 0.03, background: 0, colour: 0.05}

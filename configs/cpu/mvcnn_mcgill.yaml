@@ -16,4 +16,4 @@ data:
     image_size: 96
     view_size: 144
     batch_size: 12
-    augment: {roll: 180, mirror: x}
+    augment: {roll: 180, mirror: auto}

@@ -17,4 +17,4 @@ data:
     classes: [plane]
     batch_size: 10
     crop: 0.9343  # 128 of 137 pixels, as in Pix2Vox
-    augment: {mirror: z}
+    augment: {mirror: auto}

@@ -29,4 +29,4 @@ data:
     image_size: 48
     view_size: 64
     batch_size: 12
-    augment: {mirror: z, crop: 0.03, colour: 0.05}
+    augment: {mirror: auto, crop: 0.03, colour: 0.05}

@@ -1,5 +1,7 @@
 """McGill: CLASS/CLASSPly/NAME.ply.gz as distributed, or a folder of meshes for each class."""
 
+from dataclasses import replace
+
 from ...geometry import MESH_SUFFIXES
 from ...support.errors import InputError
 from ...support.files import find_files
@@ -67,7 +69,8 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
                 f"{top}: holds none of the articulated classes. Check data.root, or set "
                 "data.articulated to false to use all classes."
             )
-    return mesh_collection(top, files, wanted, "McGill meshes", "seeded")
+    found = mesh_collection(top, files, wanted, "McGill meshes", "seeded")
+    return replace(found, mirror="x") if all(map(_known, found.classes)) else found
 
 
 def _known(folder: str) -> str | None:

@@ -1,6 +1,7 @@
 """ModelNet: CLASS/{train,test}/NAME.off, or pre-rendered views in the same folders."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ...geometry import MESH_SUFFIXES
@@ -32,6 +33,12 @@ SHARED_CLASSES = {
     "bathtub", "bed", "chair", "desk", "dresser", "monitor", "night_stand", "sofa", "table",
     "toilet",
 }  # fmt: skip
+CLASSES = SHARED_CLASSES | {
+    "airplane", "bench", "bookshelf", "bottle", "bowl", "car", "cone", "cup", "curtain", "door",
+    "flower_pot", "glass_box", "guitar", "keyboard", "lamp", "laptop", "mantel", "person", "piano",
+    "plant", "radio", "range_hood", "sink", "stairs", "stool", "tent", "tv_stand", "vase",
+    "wardrobe", "xbox",
+}  # fmt: skip
 LOOSE_VIEW = re.compile(r"(?P<class>[a-z_]+)_\d+[_.].*\d\.\w+")
 
 
@@ -46,8 +53,11 @@ def find_modelnet(root: Root, wanted: Wanted, version: int | None, fetch: bool) 
     if not files:
         raise InputError(f"{path}: holds no meshes or views. {ADVICE}")
     if meshes := [file for file in files if file.path.name.lower().endswith(MESH_SUFFIXES)]:
-        return mesh_collection(top, meshes, wanted, "ModelNet meshes", "official")
-    return view_collection(top, files, wanted, "pre-rendered ModelNet views")
+        found = mesh_collection(top, meshes, wanted, "ModelNet meshes", "official")
+    else:
+        found = view_collection(top, files, wanted, "pre-rendered ModelNet views")
+    # A config for ModelNet may be given the root of other parts.
+    return replace(found, mirror="x") if set(found.classes) <= CLASSES else found
 
 
 def _pick(root: Path, version: int | None) -> Path:

@@ -88,7 +88,7 @@ def find_shapenet(
     source = (
         "3D-R2N2 renderings" if renderings else "views of grids" if grids else "ShapeNetCore meshes"
     )
-    return Collection(top, source, rule, classes, shapes, bool(renderings), unused)
+    return Collection(top, source, rule, classes, shapes, bool(renderings), unused, "z")
 
 
 def _download(given: Path, renderings: bool, split_file: bool) -> None:

@@ -27,7 +27,7 @@ def find_toys(parent: Path, wanted: Wanted, count: int) -> Collection:
                 shape_id = f"{name}/{name}_{number:04}"
                 path = root / f"{shape_id}.off"
                 if not path.exists():
-                    random = np.random.default_rng(zlib.crc32(shape_id.encode()))
-                    write_mesh(assemble(DESIGNS[name](random)), path)
+                    generator = np.random.default_rng(zlib.crc32(shape_id.encode()))
+                    write_mesh(assemble(DESIGNS[name](generator)), path)
                 shapes.append(Shape(shape_id, label, mesh=str(path)))
-    return Collection(root, "built-in meshes", "seeded", classes, shapes)
+    return Collection(root, "built-in meshes", "seeded", classes, shapes, mirror="z")

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -90,24 +91,24 @@ def test_predicting_goes_through_every_split_in_order():
     assert seen == [list(range(len(data.shapes(split)))) for split in ("train", "val", "test")]
 
 
-def test_a_shapes_views_and_dice_depend_on_seed_epoch_and_index_alone():
+def test_a_shapes_views_and_draws_depend_on_seed_epoch_and_index_alone():
     data = toys()
     every = data.fetch("train", range(8), Needs())["views"]
     dataset = data.train_dataloader().dataset
     batch = dataset[Request(list(range(8)), Needs(views=2), (0, 1))]
     alone = dataset[Request([5], Needs(views=2), (0, 1))]
     later = dataset[Request(list(range(8)), Needs(views=2), (0, 2))]
-    for key in ("views", "dice"):
+    for key in ("views", "draws"):
         assert torch.equal(alone[key][0], batch[key][5])
         assert not torch.equal(later[key], batch[key])
-    assert len(batch["dice"].unique()) == batch["dice"].numel()
+    assert len(batch["draws"].unique()) == batch["draws"].numel()
     assert (batch["views"][:, :, None] == every[:, None]).flatten(3).all(3).any(2).all()
 
 
 def test_loaders_without_a_module_give_what_is_prepared_and_leave_torchs_seed_alone():
     data = toys()
     state = torch.get_rng_state()
-    assert set(next(iter(data.train_dataloader()))) == {"index", "label", "views", "dice"}
+    assert set(next(iter(data.train_dataloader()))) == {"index", "label", "views", "draws"}
     data.prepare(Needs(voxels=True))
     assert set(next(iter(data.val_dataloader()))) == {"index", "label", "views", "voxels"}
     plain = list(data.loader("train", Needs(views=0, voxels=True)))
@@ -134,6 +135,7 @@ def test_built_in_shapes_are_symmetric_and_far_from_their_mean():
         ({"batch_size": 0}, "batch_size is 0"),
         ({"val_fraction": 1}, "val_fraction is 1"),
         ({"crop": 128}, "crop is 128"),
+        ({"resolution": 1024}, "resolution is 1024; use 1 to"),
         ({"rig": "rign12"}, "ring12"),
         ({"classes": []}, "classes is empty"),
         ({"shapes_per_class": 0}, "shapes_per_class is 0"),
@@ -160,3 +162,33 @@ def test_lightning_cli_builds_each_without_touching_a_file(name, empty_cache, mo
     assert type(data) is getattr(datamodules, name)
     assert data.augment.mirror == "z"
     assert not list(empty_cache.iterdir())
+
+
+class Measured(ToyShapes):
+    def find_shapes(self, wanted):
+        found = super().find_shapes(wanted)
+        shapes = [
+            replace(shape, targets={"volume": at / 2, "corner": [at, 0, 1]})
+            for at, shape in enumerate(found.shapes)
+        ]
+        return replace(found, shapes=shapes)
+
+
+def test_a_subclass_puts_its_own_targets_into_batches():
+    data = Measured(classes=["chair", "mug"], shapes_per_class=5, image_size=12)
+    batch = data.on_after_batch_transfer(next(iter(data.train_dataloader())), 0)
+    ids = [shape.id for shape in data.collection.shapes]
+    places = [ids.index(data.shapes("train")[at].id) for at in batch["index"]]
+    assert batch["volume"].dtype == torch.float32
+    assert batch["volume"].tolist() == [at / 2 for at in places]
+    assert batch["corner"].tolist() == [[at, 0, 1] for at in places]
+
+
+def test_a_models_classes_are_matched_by_name_and_unknown_ones_follow():
+    data = toys(classes=["chair", "mug", "plane"])
+    before = data.describe()["ids"]
+    data.use_classes(["Airplane", "bolt", "chair"])
+    assert data.spec.classes == ["Airplane", "bolt", "chair", "mug"]
+    assert data.describe()["ids"] == before
+    assert data.fetch("test", range(6), Needs(views=0))["label"].tolist() == [2, 2, 3, 3, 0, 0]
+    assert data.describe()["counts"]["test"] == {"Airplane": 2, "bolt": 0, "chair": 2, "mug": 2}

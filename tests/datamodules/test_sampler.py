@@ -8,8 +8,9 @@ SIZES = [(count, ranks) for count in (1, 2, 3, 9, 16, 17) for ranks in (1, 2, 3)
 
 def batches(count, ranks, epoch=None):
     """Each rank's batches, of at most 4."""
-    current_epoch = None if epoch is None else lambda _: epoch
-    samplers = [RequestSampler(count, 4, ranks, r, Needs, current_epoch) for r in range(ranks)]
+    samplers = [RequestSampler(count, 4, ranks, r, Needs, epoch is not None) for r in range(ranks)]
+    for sampler in samplers:
+        sampler.set_epoch(epoch)
     dealt = [[request.indices for request in sampler] for sampler in samplers]
     assert {len(own) for own in dealt} == {len(sampler) for sampler in samplers}
     assert len({len(own) for own in dealt}) == 1

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from shapelight.datamodules import Augmentation, DataSpec
-from shapelight.models.batch import DICE_PER_VIEW
+from shapelight.models.batch import DRAWS_PER_VIEW
 from shapelight.models.preprocess import preprocess, to_images
 
 GREY = DataSpec(["a"], "ring1", "y", 48, colour=False, image_size=16, crop=None, resolution=4)
@@ -23,7 +23,7 @@ def batch(channels, count=16):
     return {
         "views": views,
         "voxels": torch.randint(2, (count, 4, 4, 4), generator=generator, dtype=torch.uint8),
-        "dice": torch.rand(count, 2, DICE_PER_VIEW, generator=generator),
+        "draws": torch.rand(count, 2, DRAWS_PER_VIEW, generator=generator),
     }
 
 
@@ -78,5 +78,5 @@ def test_each_change_follows_from_the_dice_alone(spec, channels, change):
     torch.testing.assert_close(alone["images"], images[3:4])
     if change == "colour":
         torch.testing.assert_close(images[..., 0, 0], plain[..., 0, 0], atol=1e-4, rtol=0)
-    del given["dice"]
+    del given["draws"]
     assert torch.equal(preprocess(given, spec, augment)["images"], plain)

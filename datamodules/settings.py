@@ -1,0 +1,73 @@
+"""The settings that all data sets share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..geometry import cameras
+from ..geometry.grid_surface import MAX_RESOLUTION
+from ..geometry.scene import MAX_SIZE
+from ..models.augmentation import Augmentation
+from ..support.errors import InputError
+
+LIMITS = {"image_size": MAX_SIZE, "view_size": MAX_SIZE, "resolution": MAX_RESOLUTION}
+
+
+@dataclass(kw_only=True, eq=False)
+class DataSettings:
+    """Which shapes to use, how to split them, and what a model sees of them.
+
+    Args:
+        root: The data set's folder.
+        classes: The classes to use, by name or synset. The default is all in the folder.
+        batch_size: The number of shapes in a batch, on each device.
+        rig: The cameras that render a shape: ringN, isocubeN, dodeca20 or randomN.
+        random_poses: Turns the shapes at random: anew for each training step, and once for
+            validation and the test.
+        image_size: The side of the images that the model sees, in pixels.
+        view_size: The side of the stored views. The default is image_size, or 137 for
+            3D-R2N2's renderings.
+        crop: The central share of a view that an image shows. The default frames the object.
+        resolution: The side of the voxel grids.
+        test_fraction: The share of each class to test on, where the data has no test part.
+        val_fraction: The share of the training shapes to validate on, where the data has no
+            validation part.
+        split_seed: Chooses those shares.
+        augment: How training images vary.
+        num_workers: The loader processes for each device. The default is none on a CPU, and up
+            to 4 on a GPU.
+        cache_dir: The cache's folder. The default is $SHAPELIGHT_CACHE or the user's cache folder.
+        skip_bad: Leaves out shapes whose files cannot be read, instead of stopping.
+    """
+
+    root: str | Path | None = None
+    classes: list[str | int] | str | int | None = None
+    batch_size: int = 16
+    rig: str = "ring12"
+    random_poses: bool = False
+    image_size: int = 224
+    view_size: int | None = None
+    crop: float | None = None
+    resolution: int = 32
+    test_fraction: float = 0.2
+    val_fraction: float = 0.1
+    split_seed: int = 0
+    augment: Augmentation = field(default_factory=Augmentation)
+    num_workers: int | None = None
+    cache_dir: str | Path | None = None
+    skip_bad: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in {"batch_size": 1, "num_workers": 0}.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"{name} is {value}; use {least} or more.")
+        for name, most in LIMITS.items():
+            if (value := getattr(self, name)) is not None and not 1 <= value <= most:
+                raise InputError(f"{name} is {value}; use 1 to {most}.")
+        for name in ("test_fraction", "val_fraction"):
+            if not 0 <= getattr(self, name) < 1:
+                raise InputError(f"{name} is {getattr(self, name)}; use 0 or more, and below 1.")
+        if self.crop is not None and not 0 < self.crop <= 1:
+            raise InputError(f"crop is {self.crop}; use a share of the view, above 0 and up to 1.")
+        if self.classes == []:
+            raise InputError("classes is empty; name some, or leave it out to use all.")
+        cameras(self.rig)
