@@ -1,6 +1,8 @@
 """Class names as people type them: a folder's name, another name for it, or a synset."""
 
+import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..support.errors import unknown_choice
@@ -59,6 +61,16 @@ def match_classes(own: Sequence[str], known: Sequence[str]) -> list[str]:
     """Each of `own` as it is spelt in `known`, if it is there."""
     free = {_meaning(name): name for name in sorted(set(known) - set(own))}
     return [name if name in known else free.pop(_meaning(name), name) for name in own]
+
+
+def class_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Each name's class. Of the spellings that differ only in case or Unicode form, one is kept."""
+    uses = Counter(names)
+    usual = {folded(name): name for name in sorted(uses, key=lambda name: (uses[name], name))}
+    # A name that is not UTF-8 could be neither printed nor stored.
+    return {
+        name: os.fsencode(usual[folded(name)]).decode(errors="backslashreplace") for name in uses
+    }
 
 
 def folded(name: str) -> str:

@@ -5,12 +5,11 @@ import pytest
 import torch
 
 from shapelight.metrics.princeton import (
-    Classification,
-    read_cla,
     read_matrix,
     write_cla,
     write_matrix,
 )
+from shapelight.support.cla import Classification, read_cla
 from shapelight.support.errors import InputError
 
 CLA = "PSB 1\n3 5\n\nseat 0 0\n\ndesk chair seat 2\n12\n3\n\nsofa seat 3\n40\n0\n7\n"
