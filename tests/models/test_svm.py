@@ -62,3 +62,19 @@ def test_equal_descriptors_give_the_commonest_class_and_nan_an_error():
     assert fit_svm(torch.zeros(6, 3), labels, 2).predict(torch.zeros(1, 3)) == 1
     with pytest.raises(InputError, match="diverged"):
         fit_svm(torch.full((6, 3), torch.nan), labels, 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_uneven_classes_give_liblinears_hyperplanes(seed):
+    torch.manual_seed(seed)
+    labels = torch.cat([torch.arange(50), torch.randint(50, (250,)) % (5 + 15 * seed)])
+    points = torch.randn(50, 12)[labels] + 0.1 * 3**seed * torch.randn(300, 12)
+    points = points - points.mean(0)
+    points /= points.square().sum(1).mean().sqrt()
+    state = torch.get_rng_state()
+    with torch.autocast("cpu"):
+        svm = fit_svm(points, labels, 50)
+    assert torch.equal(state, torch.get_rng_state())
+    exact = LinearSVC(C=svm.c, dual=False, tol=1e-8).fit(points.double(), labels)
+    assert svm.weight.numpy() == pytest.approx(exact.coef_, abs=0.03)
+    assert svm.bias.numpy() == pytest.approx(exact.intercept_, abs=0.03)
