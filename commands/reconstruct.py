@@ -28,6 +28,7 @@ def reconstruct(
     reframe: bool = True,
     up: UpAxis = "y",
     show: bool = False,
+    force: bool = False,
 ) -> None:
     """Turns each picture into a 3D shape, written as STEM.glb beside STEM.preview.png.
 
@@ -45,6 +46,7 @@ def reconstruct(
         reframe: Crop around the object. Without it, a picture is read as a data set's would be.
         up: The axis that points up in the written shapes.
         show: Open each shape in Open3D's viewer.
+        force: Replace files of other content that have the outputs' names.
     """
     found = expand_inputs(images, PICTURE_SUFFIXES)
     # An earlier run may have left its previews among the pictures.
@@ -56,8 +58,8 @@ def reconstruct(
 
     def write(shape: Reconstruction, stem: str) -> None:
         target = out / f"{stem}.{format}"
-        shape.write(target, surface, up)
-        with replacing(out / f"{stem}{PREVIEW}") as partial:
+        shape.write(target, surface, up, force)
+        with replacing(out / f"{stem}{PREVIEW}", force) as partial:
             shape.preview().save(partial)
         written.append(target)
         if show:

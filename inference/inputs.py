@@ -1,22 +1,17 @@
 """A user's pictures and meshes as the images that a model saw in training."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ..datamodules import products
 from ..datamodules.records import Collection, Shape
 from ..models.batch import DataSpec
 from ..models.preprocess import to_images
-from ..pictures.reading import read_photo
 from ..support.errors import InputError
-
-# Pictures are framed this much larger, then reduced, so the frame does not jump by whole pixels.
-DETAIL = 4
+from .photos import find_object, object_image
 
 
 def best_device() -> torch.device:
@@ -27,10 +22,7 @@ def picture_image(
     path: Path, spec: DataSpec, mask: Path | None = None, reframe: bool = True
 ) -> Tensor:
     """The object in a picture as a float image [C, S, S]."""
-    view = read_photo(path, spec.view_size, spec.colour, mask, reframe, DETAIL)
-    views, detail = torch.from_numpy(view)[None, None], view.shape[-1] // spec.view_size
-    fine = replace(spec, image_size=detail * spec.image_size)
-    return functional.avg_pool2d(to_images(views, fine, reframe)[0, 0], detail)
+    return object_image(find_object(path, mask), spec, reframe)
 
 
 def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:

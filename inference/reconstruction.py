@@ -47,19 +47,21 @@ class Reconstruction:
             return smooth_surface(self._turned(up), self.threshold)
         return cube_surface(self.grid(up))
 
-    def write(self, path: str | Path, surface: Surface = "cubes", up: UpAxis = "y") -> None:
-        """Writes the mesh or, as .binvox or .npy, the grid."""
+    def write(
+        self, path: str | Path, surface: Surface = "cubes", up: UpAxis = "y", overwrite: bool = True
+    ) -> None:
+        """Writes the mesh or, as .binvox or .npy, the grid. `overwrite` is as in `replacing`."""
         path = Path(path)
         kind = path.suffix.lower().removeprefix(".")
         if kind not in get_args(ShapeFormat):
             raise unknown_choice("format", kind, get_args(ShapeFormat))
         if kind == "binvox":
-            write_binvox(self.grid(up), path)
+            write_binvox(self.grid(up), path, overwrite=overwrite)
         elif kind == "npy":
-            with replacing(path) as partial, partial.open("wb") as file:
+            with replacing(path, overwrite) as partial, partial.open("wb") as file:
                 np.save(file, np.ascontiguousarray(self.grid(up)))
         else:
-            write_mesh(self.mesh(surface, up), path)
+            write_mesh(self.mesh(surface, up), path, overwrite=overwrite)
 
     def preview(self) -> Image.Image:
         """The model's input, then the voxels from three sides."""

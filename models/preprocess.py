@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..pictures.cutout import HALF_OPAQUE
-from ..pictures.reading import OBJECT_SHARE
+from ..pictures.framing import OBJECT_SHARE
+from ..pictures.regions import HALF_OPAQUE
 from .augmentation import Augmentation
 from .batch import Batch, DataSpec
 

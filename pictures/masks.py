@@ -74,7 +74,7 @@ def _masks_in(folder: Path, pictures: Sequence[Path]) -> list[Path]:
 
 def _choose(photo: Path, candidates: list[Path], folder: Path) -> Path | None:
     if not candidates:
-        notice(f"{photo}: {folder} has no mask for it, so its background must be plain")
+        notice(f"{photo}: {folder} has no mask for it, so its object is found without one")
         return None
     alike = [path for path in candidates if path.parent.name == photo.parent.name] or candidates
     if len(alike) > 1:

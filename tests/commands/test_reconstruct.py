@@ -70,7 +70,7 @@ def test_previews_neither_replace_pictures_nor_become_inputs(reconstruct, tmp_pa
     assert (tmp_path / "out" / "x.png").read_bytes() == before
 
 
-def test_a_cluttered_photo_needs_its_mask(reconstruct, tmp_path):
+def test_a_cluttered_photo_needs_its_mask_where_no_finder_can_be_had(reconstruct, tmp_path):
     cutout, folder = Image.open(draw(tmp_path / "plain.png")), tmp_path / "photos"
     folder.mkdir()
     photo = Image.fromarray(np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype="u1"))
@@ -83,6 +83,17 @@ def test_a_cluttered_photo_needs_its_mask(reconstruct, tmp_path):
     assert names == ["plain.binvox", "plain.preview.png", "x.binvox", "x.preview.png"]
     previews = [path.read_bytes() for path in (tmp_path / "out").glob("*.png")]
     assert previews[0] == previews[1]
+
+
+@pytest.mark.parametrize("name", ["x.glb", "x.preview.png"])
+def test_a_file_of_other_content_is_replaced_only_by_force(reconstruct, tmp_path, name):
+    picture, own = draw(tmp_path / "out" / "x.png"), tmp_path / "out" / name
+    own.write_text("mine")
+    with pytest.raises(InputError, match=f"{name}.*--force"):
+        reconstruct(picture)
+    assert own.read_text() == "mine"
+    reconstruct(picture, "--force")
+    assert own.read_bytes() != b"mine"
 
 
 def test_an_empty_prediction_says_what_to_do(reconstruct, tmp_path):

@@ -1,43 +1,15 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageDraw
+from drawn import SIDE, chair, clutter, on, wide
+from PIL import Image
 
 from shapelight.models.batch import DataSpec
 from shapelight.models.preprocess import to_images
 from shapelight.pictures.reading import read_photo, read_view
 from shapelight.support.errors import InputError
 
-SIDE = 120
 SLAT, GAP, CUSHION = (25, 50), (31, 50), (66, 65)
-
-
-def chair():
-    """Asymmetric, with soft edges, gaps between its slats and a nearly white cushion."""
-    picture = Image.new("RGBA", (4 * SIDE, 4 * SIDE))
-    pen = ImageDraw.Draw(picture)
-    parts = [(30, 15, 35, 104), (66, 15, 71, 62), (30, 22, 70, 28), (30, 35, 70, 41)]
-    for part in [*parts, (84, 72, 89, 99), (30, 72, 89, 77)]:
-        pen.rectangle([4 * edge + 1 for edge in part], (130, 70, 30))
-    pen.rectangle((4 * 35, 4 * 60, 4 * 89, 4 * 72), (238, 238, 238))
-    return picture.reduce(4)
-
-
-def on(background, picture):
-    return Image.alpha_composite(Image.new("RGBA", picture.size, background), picture).convert(
-        "RGB"
-    )
-
-
-def clutter(size=(SIDE, SIDE)):
-    patches = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8)
-    return Image.fromarray(patches).resize(size, Image.Resampling.BICUBIC)
-
-
-def wide(picture):
-    canvas = Image.new("RGBA", (500, 200))
-    canvas.paste(picture, (351, 13))
-    return canvas
 
 
 def turned_exif():
@@ -54,15 +26,6 @@ def image_of(path, colour=True, **options):
 
 def distance(first, second):
     return (first - second).abs().mean().item()
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(picture, name="picture.png", **options):
-        picture.save(tmp_path / name, **options)
-        return tmp_path / name
-
-    return save
 
 
 def test_an_rgba_view_of_the_right_size_is_untouched(save):
@@ -169,7 +132,7 @@ def test_masks_of_any_kind_find_the_object_in_a_turned_photo(save):
 @pytest.mark.parametrize(
     ("photo", "mask", "message"),
     [
-        (clutter(), None, "not plain.*--mask"),
+        (clutter(), None, "not plain.*mask"),
         (Image.new("RGB", (50, 50), "white"), None, "no object"),
         (Image.new("RGBA", (50, 50)), None, "no object"),
         (clutter(), Image.new("L", (SIDE, SIDE)), r"mask\.png marks no object"),

@@ -1,0 +1,173 @@
+"""The object in a user's picture: by its mask, its alpha, its background, or else a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..support.errors import InputError
+from .cutout import cut_out, is_certain, reduced
+from .files import open_picture
+from .frames import is_cut_out, unframed
+from .framing import around, padded, to_view
+from .mask_files import read_mask
+from .regions import HALF_OPAQUE, Box, grown, object_box
+
+R2N2_SIZE = (137, 137)
+# Around a box or point, a model sees at least this much: a share of the box's side, either way.
+BOX_MARGIN = 0.15
+SMALLEST_BOX = 4
+OUTLINE_COLOUR, VEIL_COLOUR, VEIL_SHARE = (255, 60, 0), (255, 255, 255), 0.65
+
+# From an RGB picture, and maybe a box or a point in shares of its sides, to a mask of its size.
+Finder = Callable[[Image.Image, Sequence[float] | None, Sequence[float] | None], Image.Image]
+
+
+@dataclass(frozen=True, eq=False)
+class FoundObject:
+    """An object, and the picture in which it was found.
+
+    Attributes:
+        photo: The whole picture, upright, as RGBA.
+        picture: The same, maybe scaled down, and transparent beyond the object.
+        box: The object's left, top, right and bottom in `picture`.
+    """
+
+    photo: Image.Image
+    picture: Image.Image
+    box: Box
+
+    def view(self, size: int, colour: bool, reframe: bool = True, detail: int = 1) -> np.ndarray:
+        """uint8 [C, size, size], in the form that `read_view` gives.
+
+        Args:
+            size: The side of the result.
+            colour: Whether to give RGBA and not grey.
+            reframe: Whether to crop a square around the object. A picture that is already
+                size x size, or in colour of 3D-R2N2's size, is never cropped, so that a data set's
+                own files come out as in training.
+            detail: Makes the result so many times larger, where the picture is reframed.
+        """
+        as_in_data_set = self.photo.size == (size, size) or (
+            colour and self.photo.size == R2N2_SIZE
+        )
+        if reframe and not as_in_data_set:
+            return to_view(around(self.picture, self.box, detail * size), colour)
+        return to_view(padded(self.picture, size), colour)
+
+    def shown(self, side: int = 256) -> Image.Image:
+        """The photo in a white RGB square, with the object outlined and the rest veiled."""
+        scale = side / max(self.photo.size)
+        size = max(1, round(scale * self.photo.width)), max(1, round(scale * self.photo.height))
+        photo, alpha = (
+            each.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+            for each in (self.photo, self.picture.getchannel("A"))
+        )
+        tile = Image.new("RGB", size, VEIL_COLOUR)
+        tile.paste(photo, mask=photo)
+        taken = np.asarray(alpha) >= HALF_OPAQUE
+        tile.paste(VEIL_COLOUR, mask=Image.fromarray(np.uint8(255 * VEIL_SHARE) * ~taken))
+        tile.paste(OUTLINE_COLOUR, mask=Image.fromarray(grown(taken, 1) & ~taken))
+        return ImageOps.pad(tile, (side, side), color=VEIL_COLOUR)
+
+
+def read_object(
+    path: Path,
+    mask: Path | None = None,
+    box: Sequence[float] | None = None,
+    point: Sequence[float] | None = None,
+    finder: Finder | None = None,
+) -> FoundObject:
+    """The object in a picture file.
+
+    Args:
+        path: The picture.
+        mask: A picture that marks the object. It wins over all else. A file that is its own mask
+            gives a white silhouette.
+        box: The object's left, top, right and bottom, in pixels of the upright picture.
+        point: The column and row of a pixel on the object.
+        finder: Is called for a box or a point, and where alpha or the background leave a doubt.
+    """
+    photo, orientation = open_picture(path)
+    found: Image.Image | None
+    if mask is not None:
+        found = Image.new("RGBA", photo.size, "white") if mask == path else photo.copy()
+        found.putalpha(read_mask(mask, photo.size, orientation))
+    elif finder and (box is not None or point is not None):
+        _check_prompts(path, photo.size, box, point)
+        found = _by_finder(photo, finder, box, point)
+    else:
+        found = cut_out(photo)
+        if finder and (found is None or not (found is photo or is_certain(found, photo))):
+            found = _by_finder(photo, finder)
+    if found is None:
+        raise InputError(
+            f"{path}: the background is not plain, so the object cannot be told from it. Give a "
+            "mask that is white on the object, or make the background transparent."
+        )
+    bounds = object_box(found)
+    if bounds is None and mask is not None:
+        raise InputError(f"{mask} marks no object. Paint the object white and the rest black.")
+    if bounds is None:
+        raise InputError(
+            f"{path}: no object stands out from the background. "
+            "Show where it is with --box, --point or --mask."
+        )
+    return FoundObject(photo, found, bounds)
+
+
+def _check_prompts(
+    path: Path, size: tuple[int, int], box: Sequence[float] | None, point: Sequence[float] | None
+) -> None:
+    width, height = size
+    inside = f"within its {width} x {height} pixels, counted from the top left"
+    left, top, right, bottom = 0.0, 0.0, float(width), float(height)
+    if box is not None:
+        if len(box) == 4:
+            left, top = max(box[0], 0), max(box[1], 0)
+            right, bottom = min(box[2], width), min(box[3], height)
+        if not (len(box) == 4 and right - left >= SMALLEST_BOX and bottom - top >= SMALLEST_BOX):
+            raise InputError(
+                f"{path}: the box {list(box)} holds no part of it. "
+                f"Give LEFT,TOP,RIGHT,BOTTOM {inside}."
+            )
+    if point is None:
+        return
+    if not (len(point) == 2 and left <= point[0] <= right and top <= point[1] <= bottom):
+        where = inside if box is None else "within the box"
+        raise InputError(f"{path}: the point {list(point)} is not on it. Give X,Y {where}.")
+    if 0 < point[0] < 1 and 0 < point[1] < 1:
+        raise InputError(f"{path}: the point {list(point)} looks like shares. Give X,Y {inside}.")
+
+
+def _by_finder(
+    photo: Image.Image,
+    finder: Finder,
+    box: Sequence[float] | None = None,
+    point: Sequence[float] | None = None,
+) -> Image.Image:
+    whole = reduced(photo)
+    scale = whole.width / photo.width
+    if box is None and point is None:
+        seen, (left, top, _, _) = unframed(whole)
+    else:
+        corners = np.array([(0, 0), whole.size])
+        if box is not None:
+            marked = (scale * np.reshape(box, (2, 2))).clip(*corners)
+            margin = BOX_MARGIN * np.ptp(marked, axis=0) + 1
+            corners = (marked + np.array([-margin, margin])).round().clip(*corners).astype(int)
+            box = ((marked - corners[0]) / np.ptp(corners, axis=0)).ravel().tolist()
+        if point is not None:
+            point = ((scale * np.array(point) - corners[0]) / np.ptp(corners, axis=0)).tolist()
+        left, top = corners[0].tolist()
+        part = whole.crop(corners.ravel().tolist())
+        seen = Image.alpha_composite(Image.new("RGBA", part.size, "white"), part).convert("RGB")
+    alpha = Image.new("L", whole.size)
+    alpha.paste(finder(seen, box, point), (left, top))
+    found = whole.copy()
+    if is_cut_out(whole):
+        alpha = Image.fromarray(np.minimum(alpha, whole.getchannel("A")))
+    found.putalpha(alpha)
+    return found
