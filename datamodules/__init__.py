@@ -9,17 +9,20 @@ if TYPE_CHECKING:
     from ..models.batch import Batch, DataSpec, Needs
     from .base import ShapeData
     from .classes import Wanted, choose_classes
-    from .datasets import McGill, ModelNet, ShapeFolder, ShapeNet, ToyShapes
+    from .datasets import PSB, Manifest, McGill, ModelNet, Pix3D, ShapeFolder, ShapeNet, ToyShapes
     from .records import Collection, Shape
 
 __all__ = [
+    "PSB",
     "Augmentation",
     "Batch",
     "Collection",
     "DataSpec",
+    "Manifest",
     "McGill",
     "ModelNet",
     "Needs",
+    "Pix3D",
     "Shape",
     "ShapeData",
     "ShapeFolder",

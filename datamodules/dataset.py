@@ -43,6 +43,9 @@ class CachedShapes(Dataset[Batch]):
         if request.needs.voxels:
             grids = [self._store("voxels").read(shape.id) for shape in shapes]
             batch["voxels"] = torch.from_numpy(np.stack(grids))
+        if request.needs.voxels and not request.seed and "pix3d_voxels" in self.stores:
+            grids = [self.stores["pix3d_voxels"].read(shape.id) for shape in shapes]
+            batch["pix3d_voxels"] = torch.from_numpy(np.stack(grids).view(np.float32))
         return batch
 
     def _views(self, request: Request) -> dict[str, Tensor]:

@@ -11,8 +11,10 @@ from .classes import Wanted
 from .locations import cache_root
 from .records import Collection
 from .sources.folders import find_meshes
+from .sources.manifest import find_manifest, find_pix3d
 from .sources.mcgill import find_mcgill
 from .sources.modelnet import find_modelnet
+from .sources.psb import find_psb
 from .sources.shapenet import SplitRule, find_shapenet
 from .sources.toys import find_toys
 
@@ -54,7 +56,7 @@ class ModelNet(ShapeData):
         return "z"
 
     def find_shapes(self, wanted: Wanted) -> Collection:
-        return find_modelnet(self.root, wanted, self.version, self.download)
+        return find_modelnet(self.root, wanted, self.version, self.download, self.rules_version)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -78,7 +80,13 @@ class ShapeNet(ShapeData):
 
     def find_shapes(self, wanted: Wanted) -> Collection:
         return find_shapenet(
-            self.root, wanted, self.split, self.split_file, self.views_from_grids, self.download
+            self.root,
+            wanted,
+            self.split,
+            self.split_file,
+            self.views_from_grids,
+            self.download,
+            self.rules_version,
         )
 
 
@@ -99,18 +107,70 @@ class McGill(ShapeData):
 
 
 @dataclass(kw_only=True, eq=False)
+class PSB(ShapeData):
+    """The Princeton Shape Benchmark, split by its train.cla and test.cla.
+
+    Args:
+        labels: A .cla file to use in place of those two. The split is then drawn.
+    """
+
+    labels: str | Path | None = None
+
+    def find_shapes(self, wanted: Wanted) -> Collection:
+        return find_psb(self.root, wanted, self.labels)
+
+
+@dataclass(kw_only=True, eq=False)
+class Pix3D(ShapeData):
+    """Pix3D's photos with their masks and grids, all as test data. The default class is chair.
+
+    Args:
+        occluded: Also uses the photos in which the object is occluded or truncated.
+        masks: Uses Pix3D's masks. Without them the object is found as `reconstruct` finds it.
+    """
+
+    occluded: bool = False
+    masks: bool = True
+
+    def find_shapes(self, wanted: Wanted) -> Collection:
+        return find_pix3d(self.root, wanted, self.occluded, self.masks)
+
+
+@dataclass(kw_only=True, eq=False)
 class ShapeFolder(ShapeData):
     """Your own meshes in a folder for each class, with or without train, val and test folders.
 
     Args:
-        up: The axis that points up in the files.
+        up: The axis that points up in the files. The default is the one that a file's format
+            defines, and otherwise z.
     """
 
-    up: UpAxis = "z"
+    up: UpAxis | None = None
 
     @property
     def up_axis(self) -> str:
-        return self.up
+        return self.up or "z"
+
+    @property
+    def forced_up(self) -> UpAxis | None:
+        return self.up or super().forced_up
 
     def find_shapes(self, wanted: Wanted) -> Collection:
-        return find_meshes(self.root, wanted)
+        return find_meshes(self.root, wanted, self.rules_version)
+
+
+@dataclass(kw_only=True, eq=False)
+class Manifest(ShapeFolder):
+    """Your own shapes or photos, as the rows of the CSV file `root`.
+
+    It has any of the columns mesh, image, mask, voxels, class, split and group.
+    """
+
+    def find_shapes(self, wanted: Wanted) -> Collection:
+        return find_manifest(self.root, wanted)
+
+
+DATA_SETS: dict[str, type[ShapeData]] = {
+    data.__name__: data
+    for data in (ToyShapes, ModelNet, McGill, ShapeNet, PSB, Pix3D, ShapeFolder, Manifest)
+}

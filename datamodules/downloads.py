@@ -5,7 +5,7 @@ import tarfile
 import zipfile
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ..support.errors import InputError
 from .cache import locked
@@ -68,6 +68,23 @@ def _fetch(item: Download, path: Path) -> None:
         ) from error
 
 
+def _untar(tarred: tarfile.TarFile, folder: Path) -> None:
+    """Takes only files and folders. `extractall` is safe only from Python 3.11.4 on."""
+    for member in tarred:
+        name = PureWindowsPath(member.name)  # It knows the separators and roots of every system.
+        if (
+            name.anchor
+            or ".." in name.parts
+            or not (member.isfile() or member.isdir() or member.islnk())
+        ):
+            raise tarfile.ReadError(f"{member.name} is not a plain file within it")
+        if content := tarred.extractfile(member):
+            target = folder.joinpath(*name.parts)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                shutil.copyfileobj(content, file)
+
+
 def _unpack(item: Download, archive: Path, folder: Path) -> None:
     """Neither reader lets a member land outside `folder`."""
     try:
@@ -76,7 +93,7 @@ def _unpack(item: Download, archive: Path, folder: Path) -> None:
                 zipped.extractall(folder)
         else:
             with tarfile.open(archive) as tarred:
-                tarred.extractall(folder, filter="data")
+                _untar(tarred, folder)
         if not (folder / item.name).is_dir():
             raise tarfile.ReadError(f"it has no folder {item.name}")
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:

@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
+from ..geometry import UpAxis
 from ..models.augmentation import Augmentation
 from ..models.batch import Batch, DataSpec, Needs
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
 from ..support.progress import notice
-from . import products
-from .cache import Product, Store, open_store
+from . import findings, products
+from .cache import Product, Store, open_store, writing_to
 from .classes import Wanted, match_classes
+from .copies import copies_across, side_keys, twins
 from .dataset import CachedShapes
 from .locations import cache_root, data_set_folder
 from .records import SPLITS, Collection, Shape, Split
@@ -26,7 +28,6 @@ from .settings import DataSettings
 from .splits import make_splits
 
 R2N2_VIEW_SIZE = 137
-MOST_FAILURES_SHOWN = 50
 
 
 @dataclass(kw_only=True, eq=False)
@@ -38,6 +39,8 @@ class PreparedShapes(DataSettings):
         self._stores: dict[str, Store] = {}
         self._splits: dict[Split, list[Shape]] = {}
         self._model_classes: list[str] = []
+        self._learned: DataSpec | None = None
+        self._said: set[str] = set()
 
     def find_shapes(self, wanted: Wanted) -> Collection:
         """Lists the data set's files, without reading them."""
@@ -45,31 +48,48 @@ class PreparedShapes(DataSettings):
 
     @property
     def up_axis(self) -> str:
-        """The axis that points up in the data set's mesh files."""
+        """The axis that points up in the data set's mesh files, unless their format defines one."""
         return "y"
+
+    @property
+    def forced_up(self) -> UpAxis | None:
+        """The axis that points up whatever the format defines."""
+        return cast(UpAxis, self.up_axis) if self.rules_version == 1 else None
 
     @cached_property
     def collection(self) -> Collection:
         wanted = self.classes
         found = self.find_shapes([wanted] if isinstance(wanted, str | int) else wanted)
-        if found.unused:
-            count, example = len(found.unused), found.unused[0]
-            notice(f"Leaving out {count} that fit no class or split, such as {example}")
+        self._say(findings.unused_files(found.unused))
+        if up := self.forced_up:
+            return replace(found, shapes=[replace(s, up=up) if s.mesh else s for s in found.shapes])
         return found
 
     @cached_property
     def spec(self) -> DataSpec:
-        colour = self.collection.colour
+        found = self.collection
+        colour, view_size = found.colour, R2N2_VIEW_SIZE if found.colour else self.image_size
+        if found.photos:
+            learned = self._learned
+            colour, view_size = (
+                (learned.colour, learned.view_size) if learned else (True, self.image_size)
+            )
         return DataSpec(
             classes=list(dict.fromkeys(self._model_classes + self._class_names)),
             rig=self.rig,
             up=self.up_axis,
-            view_size=self.view_size or (R2N2_VIEW_SIZE if colour else self.image_size),
+            view_size=self.view_size or view_size,
             colour=colour,
             image_size=self.image_size,
             crop=self.crop,
             resolution=self.resolution,
+            photos=found.photos,
         )
+
+    @property
+    def view_count(self) -> int:
+        """How many views each shape has."""
+        return self._views().shape[0]
 
     @property
     def augmentation(self) -> Augmentation:
@@ -87,35 +107,69 @@ class PreparedShapes(DataSettings):
     def adapt_to(self, learned: DataSpec) -> None:
         """Serves the shapes as a model that has learned from other data expects them."""
         self.use_classes(learned.classes)
+        if self.collection.photos and learned != self._learned:
+            self._learned = learned
+            self._stores.pop("views", None)
+            vars(self).pop("spec", None)
 
     def prepare(self, needs: Needs) -> None:
         """Caches what `needs` asks for, and makes the splits."""
+        self.build_cache(needs)
+        if self._splits:
+            return
+        failures = self._failures()
+        if failures:
+            self._report(failures)
+        splits = self.draw_splits()
+        if copies := copies_across(splits, self._side_keys):
+            if self.refuses_copies:
+                raise findings.copies_error(self.collection.root, copies)
+            self._say([findings.copies_note(copies)])
+        if self._model_classes in ([], self.collection.classes):
+            self._say(findings.small_classes(splits, self.spec.classes))
+        self._splits = splits
+
+    def build_cache(self, needs: Needs) -> None:
+        """Caches what `needs` asks for. Bad files do not stop it; `skipped` then names them."""
         found = self.collection
-        if needs.voxels and not any(shape.mesh or shape.grid for shape in found.shapes):
-            raise InputError(
-                f"{found.root}: holds {found.source}, but this model also needs voxel grids. "
-                "Use a folder that has the shapes' meshes or grids."
-            )
-        if self.random_poses and any(shape.pictures for shape in found.shapes):
-            raise InputError(
-                f"{found.root}: holds {found.source}, which cannot be turned. Set random_poses to "
-                "false, or use a folder that has the shapes' meshes."
-            )
+        findings.check_needs(found, needs, self.random_poses)
         self._open(products.digests())
         if needs.views != 0:
-            views = products.views(found, self.spec, self._digest, self.random_poses)
-            if (needs.views or 0) > views.shape[0]:
+            if (needs.views or 0) > self.view_count:
                 raise InputError(
                     f"The model asks for {needs.views} views of a shape, but the data has "
-                    f"{views.shape[0]}. Ask for fewer, or use a rig with more."
+                    f"{self.view_count}. Ask for fewer, or use a rig with more."
                 )
-            self._open(views)
+            self._open(self._checked(self._views()))
         if needs.voxels:
-            self._open(products.voxels(self.spec))
+            self._open(self._checked(products.voxels(self.spec)))
+        if needs.voxels and found.photos:
+            self._open(products.pix3d_voxels(self.spec))
         if needs.cameras:
             self._open(products.projections(found, self.spec, self._digest, self.random_poses))
-        if not self._splits:
-            self._splits = self._make_splits()
+
+    def draw_splits(self) -> dict[Split, list[Shape]]:
+        """Bad shapes go last, so that no other shape's side depends on what was prepared."""
+        found, failures = self.collection, self._failures()
+        test_fraction = self.test_fraction if found.split == "seeded" else 0
+        fractions = test_fraction, self.val_fraction
+        splits = make_splits(found.shapes, self._side_keys, *fractions, self.split_seed)
+        labels = [self.spec.classes.index(name) for name in self._class_names]
+        return {
+            name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
+            for name, part in splits.items()
+        }
+
+    @property
+    def refuses_copies(self) -> bool:
+        return not (self.allow_copies or self.collection.benchmark or self.rules_version == 1)
+
+    def same_shapes(self, by_geometry: bool) -> dict[str, bytes]:
+        """For each id, a key that the shape shares with its copies and with its `group`."""
+        shapes = self.collection.shapes
+        digests = {shape.id: self._digest(shape) for shape in shapes}
+        same = twins(self._cache_folder, shapes, digests) if by_geometry else []
+        return side_keys(shapes, digests, same)
 
     def shapes(self, split: Split) -> list[Shape]:
         """A split's shapes. A batch's `index` is a position in this list."""
@@ -150,7 +204,8 @@ class PreparedShapes(DataSettings):
             },
             "ids": {split: [shape.id for shape in self.shapes(split)] for split in SPLITS},
             "skipped": self.skipped,
-            "unused": self.collection.unused,
+            "unused": list(self.collection.unused),
+            "copies": copies_across(self._splits, self._side_keys),
         }
 
     def fetch(self, split: Split, indices: Sequence[int], needs: Needs) -> Batch:
@@ -165,7 +220,25 @@ class PreparedShapes(DataSettings):
 
     @property
     def _cache_folder(self) -> Path:
-        return data_set_folder(cache_root(self.cache_dir), self.collection.root)
+        root = self.collection.root
+        return data_set_folder(cache_root(self.cache_dir), root.parent if root.is_file() else root)
+
+    @cached_property
+    def _side_keys(self) -> dict[str, bytes]:
+        # A benchmark's drawn parts must not move, and its meshes need not be read twice.
+        return self.same_shapes(self.rules_version > 1 and not self.collection.benchmark)
+
+    def _views(self) -> Product:
+        return products.views(self.collection, self.spec, self._digest, self.random_poses)
+
+    def _checked(self, product: Product) -> Product:
+        return products.refusing_blanks(product) if self.rules_version > 1 else product
+
+    def _say(self, messages: list[str]) -> None:
+        for message in messages:
+            if message not in self._said:
+                self._said.add(message)
+                notice(message)
 
     def _open(self, product: Product) -> None:
         if product.name not in self._stores:
@@ -185,34 +258,11 @@ class PreparedShapes(DataSettings):
                 causes.setdefault(shape_id, set()).add(cause)
         return {key: "\n".join(sorted(causes[key])) for key in sorted(causes)}
 
-    def _make_splits(self) -> dict[Split, list[Shape]]:
-        """Bad shapes go last, so that no other shape's side depends on what was prepared."""
-        shapes, failures = self.collection.shapes, self._failures()
-        if failures:
-            self._report(list(failures.values()))
-        digests = {shape.id: self._digest(shape) for shape in shapes}
-        test_fraction = self.test_fraction if self.collection.split == "seeded" else 0
-        splits = make_splits(shapes, digests, test_fraction, self.val_fraction, self.split_seed)
-        labels = [self.spec.classes.index(name) for name in self._class_names]
-        return {
-            name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
-            for name, part in splits.items()
-        }
-
-    def _report(self, causes: list[str]) -> None:
+    def _report(self, failures: dict[str, str]) -> None:
         listing = self._cache_folder / "bad-files.txt"
-        with replacing(listing) as written:
-            written.write_text("\n".join(causes) + "\n", "utf-8", "backslashreplace")
-        count = f"{len(causes)} of {len(self.collection.shapes)} shapes"
-        if self.skip_bad:
-            notice(f"Skipping {count} with bad files, as listed in {listing}")
-            return
-        closing = (
-            f"All are listed in {listing}. Mend or remove them, or set skip_bad: true to leave "
-            "them out. The work on the others is kept."
-        )
-        lines = [f"{count} have bad files:", *causes[:MOST_FAILURES_SHOWN], closing]
-        raise InputError("\n".join(lines))
+        with writing_to(listing.parent), replacing(listing) as written:
+            written.write_text("\n".join(failures.values()) + "\n", "utf-8", "backslashreplace")
+        self._say([findings.bad_files(self.collection, failures, listing, self.skip_bad)])
 
     def _dataset(self, split: Split) -> CachedShapes:
         fresh = self.spec if self.random_poses else None

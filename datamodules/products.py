@@ -4,22 +4,29 @@ import gzip
 import json
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import cast
 from urllib.parse import unquote
 
 import numpy as np
 
-from ..geometry import UpAxis, cameras, read_binvox, read_mesh, voxelize
+from ..geometry import cameras, shape_signature
+from ..geometry.pix3d_grid import PIX3D_SIDE, pix3d_grid
+from ..geometry.twins import SIGNATURE_LENGTH
 from ..models.batch import DataSpec
-from ..pictures.reading import read_view
+from ..pictures.reading import read_photo, read_view
 from ..support.errors import InputError
 from .cache import Product
+from .findings import BLANK
 from .records import Collection, Shape
 from .scenes import r2n2_camera_file, r2n2_shot, rendered_shot
+from .solids import grid_at, mesh_of, own_grid
 
 DIGEST_BYTES = 32
+LEAST_COVERAGE = 0.001
+# Pix3D's IoU starts from grids of this side.
+FINE_SIDE = 128
 GLTF = (".gltf", ".gltf.gz")
 
 Digest = Callable[[Shape], bytes]
@@ -41,23 +48,45 @@ def digests() -> Product:
     return Product("digests", (), (1, DIGEST_BYTES), files, make)
 
 
+def signatures() -> Product:
+    """The bytes of a mesh's `shape_signature`, which it shares with itself in any format."""
+
+    def make(shape: Shape) -> np.ndarray:
+        return shape_signature(mesh_of(shape, "y")).view(np.uint8)[None]
+
+    return Product("signatures", (), (1, 4 * SIGNATURE_LENGTH), _solid, make)
+
+
 def views(collection: Collection, spec: DataSpec, digest: Digest, random_poses: bool) -> Product:
     """A shape's views, [V, C, H, W]. Random cameras and poses are seeded by its `digest`."""
     size = spec.view_size
+    tones, channels = ("rgba", 4) if spec.colour else ("grey", 1)
+    if collection.photos:
+
+        def files(shape: Shape) -> Sequence[str]:
+            return [*shape.pictures, *filter(None, [shape.mask])]
+
+        def cut_out(shape: Shape) -> np.ndarray:
+            mask = Path(shape.mask) if shape.mask else None
+            return read_photo(Path(shape.pictures[0]), size, spec.colour, mask)[None]
+
+        settings, layout = ("photo", tones, size), (1, channels, size, size)
+        return Product("views", settings, layout, files, cut_out, lambda shape: shape.mask or "")
+
     if count := _picture_count(collection):
 
         def read(shape: Shape) -> np.ndarray:
             return _read_pictures(shape.pictures, size, spec.colour)
 
-        layout = (count, 4 if spec.colour else 1, size, size)
-        return Product("views", ("rgba" if spec.colour else "grey", size), layout, _pictures, read)
+        return Product("views", (tones, size), (count, channels, size, size), _pictures, read)
 
     def draw(shape: Shape) -> np.ndarray:
         scene, rig = rendered_shot(shape, spec, _seed(digest(shape)), random_poses)
         return scene.views(rig, size)
 
     layout = (len(cameras(spec.rig)), 1, size, size)
-    return Product("views", (spec.rig, size, _pose(spec, random_poses)), layout, _solid, draw)
+    pose = _pose(spec, random_poses)
+    return Product("views", (spec.rig, size, pose), layout, _solid, draw, _own_pose)
 
 
 def projections(
@@ -77,26 +106,49 @@ def projections(
         return scene.projections(rig).view(np.uint8)
 
     settings = ("r2n2", count) if count else (spec.rig, _pose(spec, random_poses))
-    return Product("projections", settings, (count or len(cameras(spec.rig)), 3, 16), files, make)
+    layout = (count or len(cameras(spec.rig)), 3, 16)
+    return Product("projections", settings, layout, files, make, _own_pose)
 
 
 def voxels(spec: DataSpec) -> Product:
     """A shape's grid, [1, X, Y, Z]."""
-    cube = (spec.resolution,) * 3
+    side = spec.resolution
 
     def make(shape: Shape) -> np.ndarray:
-        path = Path(_solid(shape)[0])
-        if shape.mesh:
-            return voxelize(read_mesh(path, cast(UpAxis, spec.up)), spec.resolution)[None]
-        grid = read_binvox(path)
-        if grid.shape != cube:
-            raise InputError(
-                f"{path}: its grid is {' x '.join(map(str, grid.shape))}, but resolution is "
-                f"{spec.resolution}. Set resolution to the grids' side."
-            )
-        return grid[None]
+        return grid_at(shape, spec.up, side)[None]
 
-    return Product("voxels", (spec.resolution, f"{spec.up}up"), (1, *cube), _solid, make)
+    return Product("voxels", (side, f"{spec.up}up"), (1, *[side] * 3), _solid, make, _own_pose)
+
+
+def pix3d_voxels(spec: DataSpec) -> Product:
+    """The bytes of a shape's finest grid, resampled for Pix3D's IoU."""
+
+    def make(shape: Shape) -> np.ndarray:
+        fine = own_grid(shape.grid) if shape.grid else grid_at(shape, spec.up, FINE_SIDE)
+        return pix3d_grid(fine).view(np.uint8)[None]
+
+    layout = (1, PIX3D_SIDE, PIX3D_SIDE, 4 * PIX3D_SIDE)
+    return Product("pix3d_voxels", (f"{spec.up}up",), layout, _solid, make, _own_pose)
+
+
+def refusing_blanks(product: Product) -> Product:
+    """Views or a grid, but an error for ready-made ones that show next to nothing."""
+
+    def make(shape: Shape) -> np.ndarray:
+        made = product.make(shape).reshape(product.shape)
+        if product.name == "voxels":
+            blank = shape.grid and not made.any()
+        else:  # The last channel is grey or alpha. A thin shape may be missing from some views.
+            blank = (shape.pictures or shape.grid) and not _shows_enough(made[:, -1])
+        if blank:
+            raise InputError(f"{product.files(shape)[0]}: {BLANK}")
+        return made
+
+    return replace(product, settings=(*product.settings, "checked"), make=make)
+
+
+def _shows_enough(views: np.ndarray) -> bool:
+    return any(np.count_nonzero(view) > LEAST_COVERAGE * view.size for view in views)
 
 
 def _picture_count(collection: Collection) -> int:
@@ -112,9 +164,13 @@ def _pose(spec: DataSpec, random_poses: bool) -> str:
     return f"{spec.up}up-turned" if random_poses else f"{spec.up}up"
 
 
+def _own_pose(shape: Shape) -> str:
+    return (shape.up or "") + "-z" * shape.faces_minus_z
+
+
 def _solid(shape: Shape) -> Sequence[str]:
-    """The shape's mesh or grid, and then the files that it refers to."""
-    if path := shape.mesh or shape.grid:
+    """The shape's grid or else its mesh, and then the files that it refers to."""
+    if path := str(shape.grid or shape.mesh or ""):
         return [path, *_buffers(Path(path))] if path.lower().endswith(GLTF) else [path]
     raise InputError(f"{shape.id}: it has neither a mesh nor a grid.")
 

@@ -5,29 +5,22 @@ from typing import cast
 
 import numpy as np
 
-from ..geometry import (
-    Camera,
-    UpAxis,
-    cameras,
-    r2n2_cameras,
-    read_binvox,
-    read_binvox_with_scale,
-    read_mesh,
-)
+from ..geometry import Camera, cameras, r2n2_cameras, read_binvox_with_scale
 from ..geometry.scene import Scene
 from ..models.batch import DataSpec
 from ..support.errors import InputError
 from .records import Shape
+from .solids import mesh_of, own_grid
 
 Shot = tuple[Scene, tuple[Camera, ...]]
 
 
 def rendered_shot(shape: Shape, spec: DataSpec, seed: int, random_pose: bool) -> Shot:
-    """The shape's mesh or grid, and the rig. `seed` chooses random cameras and the pose."""
-    if shape.mesh:
-        scene = Scene.of_mesh(read_mesh(Path(shape.mesh), cast(UpAxis, spec.up)))
+    """The shape and the rig. `seed` chooses random cameras and the pose."""
+    if shape.grid:
+        scene = Scene.of_grid(own_grid(shape.grid))
     else:
-        scene = Scene.of_grid(read_binvox(cast(str, shape.grid)))
+        scene = Scene.of_mesh(mesh_of(shape, spec.up))
     if random_pose:
         scene = scene.turned(np.random.default_rng([seed, 1]))
     return scene, cameras(spec.rig, seed)

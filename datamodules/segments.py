@@ -1,5 +1,6 @@
 """The cache's container: Arrow files that are written once and then only mapped into memory."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,20 +9,24 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
-from ..support.errors import InputError
 from ..support.files import replacing
 
 SCHEMA = pa.schema(
     {"source": pa.binary(), "stamp": pa.binary(), "parts": pa.list_(pa.large_binary())}
 )
 CODEC = pa.Codec("lz4_raw")
+CHECKSUM_BYTES = 4
+
+
+class DamagedSegment(Exception):
+    """The file is not as it was written."""
 
 
 class Row(NamedTuple):
     """What was made of one shape.
 
     Attributes:
-        source: The path of the first file that it was made from.
+        source: The path of the first file that it was made from, a NUL, and the product's variant.
         stamp: A hash of the state of all those files.
         parts: Its arrays, each compressed alone so that one view can be read without the others.
     """
@@ -32,7 +37,8 @@ class Row(NamedTuple):
 
 
 def compress(part: np.ndarray) -> bytes:
-    return CODEC.compress(part.astype(np.uint8, copy=False).tobytes(), asbytes=True)
+    packed = CODEC.compress(part.astype(np.uint8, copy=False).tobytes(), asbytes=True)
+    return zlib.crc32(packed).to_bytes(CHECKSUM_BYTES) + packed
 
 
 class Segment:
@@ -41,10 +47,16 @@ class Segment:
     def __init__(self, path: Path) -> None:
         self.path = path
         with pa.memory_map(str(path)) as mapped:
-            self._rows = pa.ipc.open_file(mapped).get_batch(0)
+            try:
+                self._rows = pa.ipc.open_file(mapped).get_batch(0)
+                self._rows.validate(full=True)
+            except (pa.ArrowException, OSError, ValueError) as error:
+                raise DamagedSegment(path) from error
+        if self._rows.schema != SCHEMA or any(column.null_count for column in self._rows.columns):
+            raise DamagedSegment(path)
         parts = self._rows["parts"]
         _, offsets, self._bytes = parts.values.buffers()
-        self._first_parts = np.frombuffer(parts.buffers()[1], np.int32)
+        self._parts_per_row = len(parts.values) // max(len(parts), 1)
         self._offsets = np.frombuffer(offsets, np.int64)
 
     def __reduce__(self) -> tuple[type["Segment"], tuple[Path]]:
@@ -54,14 +66,8 @@ class Segment:
     def write(cls, folder: Path, rows: Sequence[Row]) -> "Segment":
         path = folder / f"{uuid4().hex}.arrow"
         batch = pa.record_batch(list(zip(*rows, strict=True)), schema=SCHEMA)
-        try:
-            with replacing(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
-                writer.write_batch(batch)
-        except OSError as error:
-            raise InputError(
-                f"{folder}: cannot write to the cache ({error}). Make room and run again, "
-                "which keeps the finished work, or set cache_dir to another disk."
-            ) from error
+        with replacing(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
+            writer.write_batch(batch)
         return cls(path)
 
     def labels(self) -> list[tuple[bytes, bytes]]:
@@ -70,10 +76,18 @@ class Segment:
         return list(zip(*columns, strict=True))
 
     def row(self, number: int) -> Row:
-        return Row(*(column[number].as_py() for column in self._rows.columns))
+        parts = [self._part(number, part).to_pybytes() for part in range(self._parts_per_row)]
+        return Row(self._rows["source"][number].as_py(), self._rows["stamp"][number].as_py(), parts)
 
     def read(self, number: int, part: int, size: int) -> np.ndarray:
         """One part of one row, as `size` uint8 values."""
-        position = self._first_parts[number] + part
+        stored = self._part(number, part)
+        packed = stored[CHECKSUM_BYTES:]
+        if not packed.size or zlib.crc32(packed) != int.from_bytes(stored[:CHECKSUM_BYTES]):
+            raise DamagedSegment(self.path)
+        return np.frombuffer(CODEC.decompress(packed, size), np.uint8)
+
+    def _part(self, number: int, part: int) -> pa.Buffer:
+        position = number * self._parts_per_row + part
         start, end = self._offsets[position : position + 2].tolist()
-        return np.frombuffer(CODEC.decompress(self._bytes[start:end], size), np.uint8)
+        return self._bytes[start:end]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from ..geometry import cameras
 from ..geometry.grid_surface import MAX_RESOLUTION
@@ -29,6 +30,7 @@ class DataSettings:
         crop: The central share of a view that an image shows. The default frames the object.
         resolution: The side of the voxel grids.
         test_fraction: The share of each class to test on, where the data has no test part.
+            With 1, all is tested.
         val_fraction: The share of the training shapes to validate on, where the data has no
             validation part.
         split_seed: Chooses those shares.
@@ -37,6 +39,10 @@ class DataSettings:
             to 4 on a GPU.
         cache_dir: The cache's folder. The default is $SHAPELIGHT_CACHE or the user's cache folder.
         skip_bad: Leaves out shapes whose files cannot be read, instead of stopping.
+        allow_copies: Only counts the shapes that are on two sides of your split, instead of
+            stopping.
+        rules_version: 1 reads folders, turns meshes and draws splits as shapelight 0.1 did. Its
+            runs get this by themselves.
     """
 
     root: str | Path | None = None
@@ -55,6 +61,8 @@ class DataSettings:
     num_workers: int | None = None
     cache_dir: str | Path | None = None
     skip_bad: bool = False
+    allow_copies: bool = False
+    rules_version: Literal[1, 2] = 2
 
     def __post_init__(self) -> None:
         for name, least in {"batch_size": 1, "num_workers": 0}.items():
@@ -63,9 +71,10 @@ class DataSettings:
         for name, most in LIMITS.items():
             if (value := getattr(self, name)) is not None and not 1 <= value <= most:
                 raise InputError(f"{name} is {value}; use 1 to {most}.")
-        for name in ("test_fraction", "val_fraction"):
-            if not 0 <= getattr(self, name) < 1:
-                raise InputError(f"{name} is {getattr(self, name)}; use 0 or more, and below 1.")
+        if not 0 <= self.test_fraction <= 1:
+            raise InputError(f"test_fraction is {self.test_fraction}; use 0 to 1.")
+        if not 0 <= self.val_fraction < 1:
+            raise InputError(f"val_fraction is {self.val_fraction}; use 0 or more, and below 1.")
         if self.crop is not None and not 0 < self.crop <= 1:
             raise InputError(f"crop is {self.crop}; use a share of the view, above 0 and up to 1.")
         if self.classes == []:

@@ -33,6 +33,7 @@ class Batch(TypedDict, total=False):
         label: [B] int64, its position in `DataSpec.classes`.
         views: [B, V, C, H, W] uint8. C is 1 (grey, where 0 is background) or 4 (RGBA).
         voxels: [B, X, Y, Z] uint8 of 0 and 1, with y up.
+        pix3d_voxels: [B, 32, 32, 32] float32, as `pix3d_grid`. Only evaluation on photos has it.
         cameras: [B, V, 3, 4] float32, as `Scene.projections`: into the views, or into the images.
         draws: [B, V, DRAWS_PER_VIEW] float32, uniform in [0, 1), from the seed, the epoch and the
             index. Only training batches with views have it; augmentation has no other randomness.
@@ -43,6 +44,7 @@ class Batch(TypedDict, total=False):
     label: Tensor
     views: Tensor
     voxels: Tensor
+    pix3d_voxels: Tensor
     cameras: Tensor
     draws: Tensor
     images: Tensor
@@ -55,12 +57,13 @@ class DataSpec:
     Attributes:
         classes: The class names, in label order.
         rig: The cameras that render a mesh, as `geometry.render` names them.
-        up: The up axis of the data set's mesh files.
+        up: The up axis of mesh files whose format defines none.
         view_size: The side of the stored views, in pixels.
         colour: Whether the stored views are RGBA and not grey.
         image_size: The side of the images that the model sees.
         crop: The central share of a view that an image shows, or None to frame the object.
         resolution: The side of the voxel grids.
+        photos: Whether the views are cut from photos. Those are framed whatever `crop` is.
     """
 
     classes: list[str]
@@ -71,3 +74,4 @@ class DataSpec:
     image_size: int
     crop: float | None
     resolution: int
+    photos: bool = False

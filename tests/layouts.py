@@ -91,7 +91,10 @@ def write_core(root: Path, file: str = "model.obj", count: int = 5) -> Path:
     """ShapeNetCore v1, or v2 with `file="models/model_normalized.obj"`."""
     for cls, synset in SYNSETS.items():
         for number in range(count):
-            write_shape(root / synset / f"id{number:02}" / file, f"{cls}_{number}")
+            mesh = mesh_of(f"{cls}_{number}")
+            if file != "model.obj":  # Its front goes from +x to -z.
+                mesh = Mesh(mesh.vertices[:, ::-1] * [1, 1, -1], mesh.faces)
+            write_mesh(mesh, root / synset / f"id{number:02}" / file)
     return root
 
 

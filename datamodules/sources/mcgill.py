@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from ...geometry import MESH_SUFFIXES
 from ...support.errors import InputError
-from ...support.files import find_files
 from ...support.progress import notice
 from ..classes import Wanted
 from ..records import Collection
-from .folders import Filed, mesh_collection
+from .folders import Filed, Listing, mesh_collection, walk
 from .roots import Root, existing_root, subfolders
 
 ADVICE = (
@@ -52,7 +51,8 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
         top = top.parent
 
     files = []
-    for path in find_files(top, MESH_SUFFIXES):
+    paths, unused = walk([top], MESH_SUFFIXES)
+    for path in paths:
         folders = path.parts[len(top.parts) : -1]
         known = next(filter(None, map(_known, reversed(folders))), None)
         name = known or path.parent.name.removesuffix("Ply")
@@ -69,8 +69,8 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
                 f"{top}: holds none of the articulated classes. Check data.root, or set "
                 "data.articulated to false to use all classes."
             )
-    found = mesh_collection(top, files, wanted, "McGill meshes", "seeded")
-    return replace(found, mirror="x") if all(map(_known, found.classes)) else found
+    found = mesh_collection(Listing(top, files, unused), wanted, "McGill meshes", "seeded")
+    return replace(found, mirror="x", benchmark=True) if all(map(_known, found.classes)) else found
 
 
 def _known(folder: str) -> str | None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from ...geometry import MESH_SUFFIXES
 from ...pictures.reading import PICTURE_SUFFIXES
 from ...support.errors import InputError
-from ...support.files import find_files
 from ..classes import Wanted
 from ..downloads import Download, download
 from ..records import Collection
-from .folders import SPLIT_FOLDERS, Filed, find_filed, mesh_collection
+from ..splits import PLAIN_NAMES
+from .folders import PICTURE, Filed, Listing, find_filed, mesh_collection, walk
 from .roots import Root, existing_root, given_root, subfolders
 from .views import view_collection
 
@@ -39,25 +39,37 @@ CLASSES = SHARED_CLASSES | {
     "plant", "radio", "range_hood", "sink", "stairs", "stool", "tent", "tv_stand", "vase",
     "wardrobe", "xbox",
 }  # fmt: skip
+USUAL_ID = re.compile(r"(?P<class>\w+)/(?P=class)_\d+")
 LOOSE_VIEW = re.compile(r"(?P<class>[a-z_]+)_\d+[_.].*\d\.\w+")
 
 
-def find_modelnet(root: Root, wanted: Wanted, version: int | None, fetch: bool) -> Collection:
+def find_modelnet(
+    root: Root, wanted: Wanted, version: int | None, fetch: bool, rules: int
+) -> Collection:
     path = given_root(root, ADVICE)
     if fetch and not _holds_classes(_pick(path, version)):
         archive = ARCHIVES[version or (10 if path.name == "ModelNet10" else 40)]
         download(archive, path)
     path = _pick(existing_root(path, ADVICE), version)
 
-    top, files = _loose_views(path) or find_filed(path, MESH_SUFFIXES + PICTURE_SUFFIXES)
-    if not files:
+    listing = _loose_views(path) or find_filed(path, MESH_SUFFIXES + PICTURE_SUFFIXES, rules)
+    if not listing.files:
         raise InputError(f"{path}: holds no meshes or views. {ADVICE}")
-    if meshes := [file for file in files if file.path.name.lower().endswith(MESH_SUFFIXES)]:
-        found = mesh_collection(top, meshes, wanted, "ModelNet meshes", "official")
+    if any(file.path.name.lower().endswith(MESH_SUFFIXES) for file in listing.files):
+        found = mesh_collection(_only_meshes(listing), wanted, "ModelNet meshes", "official")
     else:
-        found = view_collection(top, files, wanted, "pre-rendered ModelNet views")
-    # A config for ModelNet may be given the root of other parts.
-    return replace(found, mirror="x") if set(found.classes) <= CLASSES else found
+        found = view_collection(listing, wanted, "pre-rendered ModelNet views")
+    # A config for ModelNet may be given the root of someone's own parts.
+    usual = [m for s in found.shapes if (m := USUAL_ID.match(s.id)) and m["class"] in CLASSES]
+    genuine = 2 * len(usual) > len(found.shapes)
+    return replace(found, mirror="x", benchmark=True) if genuine else found
+
+
+def _only_meshes(listing: Listing) -> Listing:
+    root, files, unused = listing
+    pictures = {str(f.path) for f in files if not f.path.name.lower().endswith(MESH_SUFFIXES)}
+    meshes = [file for file in files if str(file.path) not in pictures]
+    return Listing(root, meshes, unused | dict.fromkeys(sorted(pictures), PICTURE))
 
 
 def _pick(root: Path, version: int | None) -> Path:
@@ -78,12 +90,14 @@ def _holds_classes(root: Path) -> bool:
     return any(folder.name in SHARED_CLASSES and subfolders(folder) for folder in near)
 
 
-def _loose_views(root: Path) -> tuple[Path, list[Filed]] | None:
+def _loose_views(root: Path) -> Listing | None:
     """Views in one flat folder, whose names begin with their class, as RotationNet's do."""
-    if subfolders(root) or root.name.lower() in SPLIT_FOLDERS:
+    if subfolders(root) or root.name.lower() in PLAIN_NAMES:
         return None
-    named = [(LOOSE_VIEW.fullmatch(p.name), p) for p in find_files(root, PICTURE_SUFFIXES)]
+    paths, unused = walk([root], PICTURE_SUFFIXES)
+    named = [(LOOSE_VIEW.fullmatch(path.name), path) for path in paths]
     classes = {match["class"] for match, _ in named if match}
     if classes <= {root.name}:
         return None
-    return root, [Filed((match["class"],) if match else (), None, path) for match, path in named]
+    files = [Filed((match["class"],) if match else (), None, path) for match, path in named]
+    return Listing(root, files, unused)

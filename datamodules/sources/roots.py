@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...support.errors import InputError
-from ...support.files import is_clutter
+from ...support.files import check_link, is_clutter
 
 Root = str | Path | None
 
@@ -22,10 +22,14 @@ def existing_root(root: Root, advice: str) -> Path:
     return path
 
 
-def subfolders(folder: str | Path) -> list[str]:
+def subfolders(folder: str | Path, check_links: bool = False) -> list[str]:
     """The names of the folders in `folder`, sorted; none if it is missing."""
     try:
-        with os.scandir(folder) as entries:
-            return sorted(e.name for e in entries if e.is_dir() and not is_clutter(e.name))
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not is_clutter(entry.name)]
     except FileNotFoundError:
         return []
+    for entry in entries:
+        if check_links and entry.is_symlink():
+            check_link(Path(entry))
+    return sorted(entry.name for entry in entries if entry.is_dir())

@@ -31,6 +31,9 @@ SPLIT_FILE = Download(
     "0596d5e98bcbbbd6dcc4e4b8b7303b9337b72103/datasets/ShapeNet.json",
 )
 R2N2_TRAIN_SHARE = 0.8
+# Pix2Vox's split lists it, but the renderings lack it.
+KNOWN_BAD = frozenset({"car/f9c1d7748c15499c6f2bd1c4e9adb41"})
+SECOND_VERSION = "models/model_normalized.obj"
 SYNSET = re.compile(r"\d{8}")
 VIEW = re.compile(r"(\d+)\.png", re.IGNORECASE)
 
@@ -42,6 +45,7 @@ def find_shapenet(
     split_file: Root,
     views_from_grids: bool,
     fetch: bool,
+    rules: int,
 ) -> Collection:
     given = given_root(root, ADVICE)
     if fetch:
@@ -52,6 +56,7 @@ def find_shapenet(
     listed = _read_split_file(rule, split_file, [top, given, top.parent])
     rule = rule or ("pix2vox" if listed else "seeded")
 
+    subfolders(top, check_links=True)
     renderings, grids = _part(top, RENDERINGS), _part(top, GRIDS)
     if grids and not renderings and not views_from_grids:
         raise InputError(
@@ -63,21 +68,21 @@ def find_shapenet(
             raise InputError(f"{top}: holds no {GRIDS.name}. Add it, or unset views_from_grids.")
         renderings = None
     folders = [folder for folder in (renderings, grids) if folder] or [top]
-    synsets = sorted({synset for folder in folders for synset in _synsets(folder)})
+    synsets = sorted({synset for folder in folders for synset in _synsets(folder, True)})
     if listed and wanted is None:
         synsets = [synset for synset in synsets if synset in listed]
     names = {SYNSETS.get(synset, synset): synset for synset in synsets}
     classes = choose_classes(names, wanted)
 
-    shapes, unused = [], []
+    shapes, unused = [], {}
     for label, name in enumerate(classes):
         synset = names[name]
-        ids = sorted({one for folder in folders for one in subfolders(folder / synset)})
+        ids = sorted({one for folder in folders for one in subfolders(folder / synset, True)})
         sides = _sides(ids, rule, listed.get(synset, {}))
-        unused += [f"{name}/{one}" for one in ids if one not in sides]
+        unused |= {f"{name}/{one}": "not in the split file" for one in ids if one not in sides}
         for one, side in sorted(sides.items()):
             shape = Shape(f"{name}/{one}", label, side)
-            shapes.append(_with_files(shape, f"{synset}/{one}", top, renderings, grids))
+            shapes.append(_with_files(shape, f"{synset}/{one}", top, renderings, grids, rules))
     if not shapes:
         raise InputError(
             f"{top}: holds no shapes of the chosen classes and split. Check data.classes, or set "
@@ -88,7 +93,8 @@ def find_shapenet(
     source = (
         "3D-R2N2 renderings" if renderings else "views of grids" if grids else "ShapeNetCore meshes"
     )
-    return Collection(top, source, rule, classes, shapes, bool(renderings), unused, "z")
+    found = Collection(top, source, rule, classes, shapes, bool(renderings), unused)
+    return replace(found, mirror="z", benchmark=True, known_bad=KNOWN_BAD)
 
 
 def _download(given: Path, renderings: bool, split_file: bool) -> None:
@@ -125,8 +131,8 @@ def _part(top: Path, part: Download) -> Path | None:
     return next((place for place in places if _synsets(place)), None)
 
 
-def _synsets(folder: Path) -> list[str]:
-    return [name for name in subfolders(folder) if SYNSET.fullmatch(name)]
+def _synsets(folder: Path, check_links: bool = False) -> list[str]:
+    return [name for name in subfolders(folder, check_links) if SYNSET.fullmatch(name)]
 
 
 def _read_split_file(
@@ -161,16 +167,16 @@ def _sides(ids: list[str], rule: SplitRule, listed: dict[str, Split]) -> dict[st
 
 
 def _with_files(
-    shape: Shape, place: str, top: Path, renderings: Path | None, grids: Path | None
+    shape: Shape, place: str, top: Path, renderings: Path | None, grids: Path | None, rules: int
 ) -> Shape:
     """Names the grid or mesh that the shape should have. If it is missing, the cache says so."""
     if grids:
         return replace(shape, grid=f"{grids}/{place}/model.binvox")
     if renderings:
         return shape
-    second_version = f"{top}/{place}/models/model_normalized.obj"
-    is_second = Path(second_version).parent.exists()
-    return replace(shape, mesh=second_version if is_second else f"{top}/{place}/model.obj")
+    if Path(top, place, SECOND_VERSION).parent.exists():
+        return replace(shape, mesh=f"{top}/{place}/{SECOND_VERSION}", faces_minus_z=rules > 1)
+    return replace(shape, mesh=f"{top}/{place}/model.obj")
 
 
 def _with_pictures(shapes: list[Shape], renderings: Path, synsets: list[str]) -> list[Shape]:

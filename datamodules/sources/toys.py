@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...geometry import write_mesh
-from ..cache import locked
+from ..cache import writing_to
 from ..classes import Wanted, choose_classes
 from ..records import Collection, Shape
 from .toy_designs import DESIGNS
@@ -21,7 +21,7 @@ def find_toys(parent: Path, wanted: Wanted, count: int) -> Collection:
     root = parent.resolve() / FOLDER
     classes = choose_classes(sorted(DESIGNS), wanted)
     shapes = []
-    with locked(root):
+    with writing_to(root):
         for label, name in enumerate(classes):
             for number in range(count):
                 shape_id = f"{name}/{name}_{number:04}"
@@ -30,4 +30,6 @@ def find_toys(parent: Path, wanted: Wanted, count: int) -> Collection:
                     generator = np.random.default_rng(zlib.crc32(shape_id.encode()))
                     write_mesh(assemble(DESIGNS[name](generator)), path)
                 shapes.append(Shape(shape_id, label, mesh=str(path)))
-    return Collection(root, "built-in meshes", "seeded", classes, shapes, mirror="z")
+    return Collection(
+        root, "built-in meshes", "seeded", classes, shapes, mirror="z", benchmark=True
+    )

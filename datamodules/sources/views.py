@@ -3,26 +3,25 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection as Sized
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 from ...support.errors import InputError
 from ..classes import Wanted, choose_classes
 from ..records import Collection, Shape, Split
-from .folders import Filed, collection
+from .folders import Listing, collection
 
 VIEW_NAME = re.compile(r"(?P<name>.+?)(\.(obj|off)[._]\w+?)?[_.]v?(?P<number>\d+)", re.IGNORECASE)
 
 
-def view_collection(root: Path, files: Sequence[Filed], wanted: Wanted, source: str) -> Collection:
+def view_collection(listing: Listing, wanted: Wanted, source: str) -> Collection:
+    root, files, unused = listing
     found: dict[tuple[str, str, Split | None], list[tuple[int, str]]] = defaultdict(list)
-    unused = []
     for file in files:
         if file.folders and (match := VIEW_NAME.fullmatch(file.path.stem)):
             name = "/".join([*file.folders, match["name"]])
             found[file.folders[0], name, file.split].append((int(match["number"]), str(file.path)))
         else:
-            unused.append(str(file.path))
+            unused[str(file.path)] = "not named as a view in a class's folder"
     if not found:
         raise InputError(
             f"{root}: no picture is named as a view. Expected CLASS/SPLIT/NAME_001.png."

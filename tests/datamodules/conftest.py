@@ -1,6 +1,6 @@
 import pytest
 
-from shapelight.datamodules import products, scenes
+from shapelight.datamodules import solids
 
 
 @pytest.fixture(autouse=True)
@@ -15,12 +15,11 @@ def empty_cache(tmp_path_factory, monkeypatch):
 def meshes_read(monkeypatch):
     """The names of the mesh files that have been parsed."""
     names = []
-    read_mesh = products.read_mesh
+    read_mesh = solids.read_mesh
 
-    def recording(path, up):
+    def recording(path, *axes):
         names.append(path.name)
-        return read_mesh(path, up)
+        return read_mesh(path, *axes)
 
-    for module in products, scenes:
-        monkeypatch.setattr(module, "read_mesh", recording)
+    monkeypatch.setattr(solids, "read_mesh", recording)
     return names

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 import trimesh
@@ -138,6 +139,30 @@ def test_a_damaged_cache_file_is_rebuilt(root, empty_cache):
     assert contents(small(root)) == before
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_damage_anywhere_in_a_cache_file_changes_no_batch(tmp_path, empty_cache, seed):
+    root = write_folders(tmp_path, train=1, test=1)
+    before = contents(small(root, rig="ring2"), BOTH)
+    generator = np.random.default_rng(seed)
+    for path in sorted(empty_cache.rglob("*.arrow")):
+        data = bytearray(path.read_bytes())
+        for at in generator.integers(len(data), size=4):
+            data[at] ^= generator.integers(1, 256)
+        path.write_bytes(data)
+    for _ in range(2):
+        assert contents(small(root, rig="ring2"), BOTH) == before
+
+
+def test_links_to_one_file_are_read_once(root, meshes_read):
+    for number in range(5):
+        (root / f"chair/train/chair_10{number}.off").hardlink_to(
+            root / "chair/train/chair_0001.off"
+        )
+    served = contents(small(root))
+    assert (len(served), len(meshes_read)) == (23, 18)
+    assert served["chair/chair_104"] == served["chair/chair_0001"]
+
+
 # Forks a `prepare` for each moment, to import only once. Each dies at the nth call of a function.
 KILLER = """
 import itertools, os, signal, sys
@@ -146,7 +171,7 @@ from shapelight.datamodules import ModelNet, Needs, cache, products
 
 cache.SEGMENT_ROWS = 4
 moments = [(os, "fsync", 2), (products, "rendered_shot", 7), (Path, "replace", 2),
-           (products, "voxelize", 10), (os, "fsync", 2), (Path, "unlink", 2)]
+           (products, "grid_at", 10), (os, "fsync", 2), (Path, "unlink", 2)]
 for number, (owner, name, fatal) in enumerate(moments):
     if number == 5:
         Path(sys.argv[1], "chair/train/chair_0001.off").touch()

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -7,7 +8,7 @@ from layouts import contents, write_core, write_r2n2, write_split_file
 from PIL import Image
 
 from shapelight.datamodules import Needs, ShapeNet
-from shapelight.geometry import read_binvox
+from shapelight.geometry import read_binvox, write_binvox
 from shapelight.support.errors import InputError
 
 BOTH = Needs(voxels=True)
@@ -95,12 +96,46 @@ def test_grids_stand_in_for_renderings_only_on_request(root):
     assert (data.describe()["source"], data.spec.colour) == ("views of grids", False)
 
 
-def test_both_core_versions_give_the_same_data(tmp_path):
-    first = ShapeNet(root=write_core(tmp_path / "v1"), **SMALL)
-    second = ShapeNet(root=write_core(tmp_path / "v2", "models/model_normalized.obj"), **SMALL)
-    assert len(contents(first, BOTH)) == 10
-    assert contents(first, BOTH) == contents(second, BOTH)
-    assert first.describe()["source"] == "ShapeNetCore meshes"
+def test_both_core_versions_give_shapes_in_one_pose(tmp_path):
+    def served(root, **settings):
+        data = ShapeNet(root=root, rig="ring3", view_size=24, **settings)
+        assert data.describe()["source"] == "ShapeNetCore meshes"
+        return {name: arrays for name, (_, _, *arrays) in contents(data, BOTH).items()}
+
+    first = served(write_core(tmp_path / "v1"))
+    second = write_core(tmp_path / "v2", "models/model_normalized.obj")
+    assert len(first) == 10
+    assert served(second) == first
+    assert served(second, rules_version=1)["chair/id00"] != first["chair/id00"]
+
+
+def test_the_car_that_the_renderings_lack_is_left_out_and_named(root, capsys):
+    car = "f9c1d7748c15499c6f2bd1c4e9adb41"
+    for part in ("ShapeNetRendering", "ShapeNetVox32"):
+        (root / part / "03001627").rename(root / part / "02958343")
+    sides = {"train": ["id00", "id01"], "val": ["id02"], "test": ["id03", car]}
+    (root / "ShapeNet.json").write_text(json.dumps([{"taxonomy_id": "02958343", **sides}]))
+    data = ShapeNet(root=root)
+    assert len(contents(data, Needs(voxels=True, cameras=True))) == 4
+    assert (
+        f"1 of 5 shapes that the data set lacks or has empty: car/{car}" in capsys.readouterr().err
+    )
+    assert len(data.skipped) == 1
+
+
+def test_blank_renderings_and_grids_are_never_served(root):
+    for path in (root / "ShapeNetRendering" / CHAIR).rglob("*.png"):
+        Image.new("RGBA", (137, 137)).save(path)
+    Image.new("RGBA", (137, 137)).save(root / "ShapeNetRendering/03001627/id04/rendering/00.png")
+    write_binvox(np.zeros((32, 32, 32), bool), root / "ShapeNetVox32/03001627/id05/model.binvox")
+    served = contents(ShapeNet(root=root, classes="chair"), BOTH)
+    assert sorted(served) == [f"chair/id0{number}" for number in (0, 1, 2, 4, 6, 7, 8, 9)]
+
+
+def test_a_class_on_an_unmounted_disk_is_not_taken_for_absent(root):
+    (root / "ShapeNetVox32/04256520").symlink_to("/nowhere/sofas")
+    with pytest.raises(InputError, match="04256520: it links to /nowhere/sofas"):
+        ShapeNet(root=root).describe()
 
 
 def test_an_empty_root_gives_the_steps_to_register(tmp_path):

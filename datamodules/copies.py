@@ -1,0 +1,59 @@
+"""Which shapes belong on one side of a split: copies in any format, and the rows of a group."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..geometry import find_twins
+from . import products
+from .cache import open_store
+from .findings import Copies
+from .records import Shape, Split
+from .solids import mesh_of
+
+
+def twins(cache: Path, shapes: Sequence[Shape], digests: Mapping[str, bytes]) -> list[list[bytes]]:
+    """The digests of each set of mesh files that differ, but hold the same shape."""
+    meshes = [shape for shape in shapes if shape.mesh and not shape.grid]
+    if not meshes:
+        return []
+    store = open_store(cache, products.signatures(), meshes)
+    distinct = {digests[shape.id]: shape for shape in meshes if shape.id in store.places}
+    order = sorted(distinct)
+    signatures = [store.read(distinct[digest].id).view(np.float32) for digest in order]
+    groups = find_twins(signatures, lambda at: mesh_of(distinct[order[at]], "y"))
+    return [[order[at] for at in group] for group in groups]
+
+
+def side_keys(
+    shapes: Sequence[Shape], digests: Mapping[str, bytes], same: list[list[bytes]]
+) -> dict[str, bytes]:
+    """For each id, the least digest among the shapes that `same` and their groups join it to."""
+    groups = defaultdict(list)
+    for shape in shapes:
+        if shape.group:
+            groups[shape.group].append(digests[shape.id])
+    if not (groups or same):
+        return dict(digests)
+    from scipy.cluster.hierarchy import DisjointSet
+
+    joined = DisjointSet(digests.values())
+    for first, *others in [*same, *groups.values()]:
+        for other in others:
+            joined.merge(first, other)
+    least = {joined[min(members)]: min(members) for members in joined.subsets()}
+    return {shape_id: least[joined[digest]] for shape_id, digest in digests.items()}
+
+
+def copies_across(splits: Mapping[Split, list[Shape]], keys: Mapping[str, bytes]) -> Copies:
+    sides: dict[bytes, list[tuple[Shape, Split]]] = defaultdict(list)
+    for split, shapes in splits.items():
+        for shape in shapes:
+            sides[keys[shape.id]].append((shape, split))
+    return [
+        {shape.id if shape.pictures else str(shape.mesh or shape.grid): at for shape, at in placed}
+        for placed in sides.values()
+        if placed[0][1] != placed[-1][1]
+    ]
