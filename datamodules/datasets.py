@@ -103,7 +103,7 @@ class McGill(ShapeData):
     articulated: bool = True
 
     def find_shapes(self, wanted: Wanted) -> Collection:
-        return find_mcgill(self.root, wanted, self.articulated)
+        return find_mcgill(self.root, wanted, self.articulated, self.rules_version)
 
 
 @dataclass(kw_only=True, eq=False)

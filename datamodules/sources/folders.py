@@ -19,6 +19,7 @@ from .roots import Root, existing_root, subfolders
 
 ADVICE = "Expected CLASS/NAME.off, with or without train, val and test folders above or in CLASS."
 PICTURE = "a picture; views are made from the meshes, and photos need a Manifest"
+FIRST_FORMATS = (".off", ".obj", ".ply", ".stl", ".glb", ".gltf")
 CLASSLESS = "in no class's folder"
 
 Place = tuple[str, ...]
@@ -45,12 +46,17 @@ class Listing(NamedTuple):
 
 
 def find_meshes(root: Root, wanted: Wanted, rules: int) -> Collection:
-    listing = find_filed(existing_root(root, ADVICE), MESH_SUFFIXES, rules)
+    listing = find_filed(existing_root(root, ADVICE), mesh_suffixes(rules), rules)
     if not listing.files:
         other = "".join(f" {path} is {why}." for path, why in list(listing.unused.items())[:1])
         kinds = ", ".join(suffix for suffix in MESH_SUFFIXES if not suffix.endswith(".gz"))
         raise InputError(f"{listing.root}: holds no meshes ({kinds}).{other} {ADVICE}")
     return mesh_collection(listing, wanted, "meshes", "folders")
+
+
+def mesh_suffixes(rules: int) -> tuple[str, ...]:
+    """Files of a format that has gained a reader would move a stored run's split."""
+    return tuple(one for one in MESH_SUFFIXES if rules > 1 or one.startswith(FIRST_FORMATS))
 
 
 def find_filed(root: Path, suffixes: tuple[str, ...], rules: int) -> Listing:

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from ...geometry import MESH_SUFFIXES
 from ...support.errors import InputError
 from ...support.progress import notice
 from ..classes import Wanted
 from ..records import Collection
-from .folders import Filed, Listing, mesh_collection, walk
+from .folders import Filed, Listing, mesh_collection, mesh_suffixes, walk
 from .roots import Root, existing_root, subfolders
 
 ADVICE = (
@@ -40,7 +39,7 @@ RIGID = {
 }
 
 
-def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
+def find_mcgill(root: Root, wanted: Wanted, articulated: bool, rules: int) -> Collection:
     top = existing_root(root, ADVICE)
     if inner := [name for name in subfolders(top) if "mcgill" in name.lower()]:
         top /= inner[0]
@@ -51,7 +50,7 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool) -> Collection:
         top = top.parent
 
     files = []
-    paths, unused = walk([top], MESH_SUFFIXES)
+    paths, unused = walk([top], mesh_suffixes(rules))
     for path in paths:
         folders = path.parts[len(top.parts) : -1]
         known = next(filter(None, map(_known, reversed(folders))), None)

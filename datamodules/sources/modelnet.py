@@ -11,7 +11,7 @@ from ..classes import Wanted
 from ..downloads import Download, download
 from ..records import Collection
 from ..splits import PLAIN_NAMES
-from .folders import PICTURE, Filed, Listing, find_filed, mesh_collection, walk
+from .folders import PICTURE, Filed, Listing, find_filed, mesh_collection, mesh_suffixes, walk
 from .roots import Root, existing_root, given_root, subfolders
 from .views import view_collection
 
@@ -52,7 +52,7 @@ def find_modelnet(
         download(archive, path)
     path = _pick(existing_root(path, ADVICE), version)
 
-    listing = _loose_views(path) or find_filed(path, MESH_SUFFIXES + PICTURE_SUFFIXES, rules)
+    listing = _loose_views(path) or find_filed(path, mesh_suffixes(rules) + PICTURE_SUFFIXES, rules)
     if not listing.files:
         raise InputError(f"{path}: holds no meshes or views. {ADVICE}")
     if any(file.path.name.lower().endswith(MESH_SUFFIXES) for file in listing.files):
