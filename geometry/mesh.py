@@ -1,14 +1,12 @@
 """A triangle mesh that is known to be sound."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
-from ..support.errors import InputError, unknown_choice
+from ..support.errors import InputError
 from .compiled import compiled, inlined
-
-UpAxis = Literal["x", "y", "z"]
 
 MAX_FACES = 20_000_000
 # Squares of coordinates within these bounds neither overflow nor vanish.
@@ -58,16 +56,6 @@ def check_indices(indices: np.ndarray, vertex_count: int) -> None:
             f"a face has the index {bad:.0f}, out of range for {vertex_count:,} vertices "
             "counted from 0"
         )
-
-
-def turned_y_up(vertices: np.ndarray, up: UpAxis) -> np.ndarray:
-    """Rotates [N, 3] points by the quarter turn that takes the `up` axis to y."""
-    if up not in get_args(UpAxis):
-        raise unknown_choice("up axis", up, get_args(UpAxis))
-    if up == "y":
-        return vertices
-    x, y, z = vertices.T
-    return np.stack((x, z, -y) if up == "z" else (-y, x, z), axis=1)
 
 
 class Centred(NamedTuple):

@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from codecs import BOM_UTF8
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 
@@ -10,28 +11,24 @@ import numpy as np
 
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
-from .gltf import parse_gltf
-from .mesh import Mesh, UpAxis, faces_with_area, turned_y_up
-from .obj import parse_obj
-from .off import encode_off, parse_off
-from .ply import parse_ply
+from ..support.progress import notice
+from .axes import UpAxis, turned_y_up
+from .formats import MESH_SUFFIXES, READERS, off
+from .formats.libraries import MissingLibrary
+from .formats.limits import MAX_BYTES, check_unpacked_size
+from .mesh import Mesh
 from .polygons import Polygons, triangulate
-from .stl import parse_stl
+from .strays import NearlyEmpty, without_strays
 
-FORMATS = (".off", ".obj", ".ply", ".stl", ".glb", ".gltf")
-MESH_SUFFIXES = FORMATS + tuple(f"{suffix}.gz" for suffix in FORMATS)
 WRITTEN_FORMATS = (".off", ".obj", ".ply", ".stl", ".glb")
-
-MAX_BYTES = 2 << 30
-# Real meshes shrink by less than a tenth of this. Small files may shrink by any amount.
-MAX_GZIP_RATIO = 200
-ALWAYS_UNPACKED_BYTES = 16 << 20
+LFS_POINTER = b"version https://git-lfs"
 
 
 def read_mesh(path: Path | str, up: UpAxis | None = None, default_up: UpAxis = "y") -> Mesh:
     """Reads a mesh and turns it so that the file's up axis becomes y.
 
     That axis is `up` if given, else the one that the format defines, else `default_up`.
+    Far specks and a huge floor are left out, with a notice.
 
     Raises:
         InputError: The file cannot be used. The message starts with its path.
@@ -53,19 +50,23 @@ def parse_mesh(
     path = Path(path)
     name = path.name.lower()
     if not name.endswith(MESH_SUFFIXES):
-        raise InputError(f"{path}: not a mesh file. Convert it to one of {', '.join(FORMATS)}.")
+        raise InputError(f"{path}: not a mesh file. Convert it to one of {', '.join(READERS)}.")
     try:
         if name.endswith(".gz"):
             data = _gunzip(data)
         with np.errstate(all="ignore"):  # NaN and overflow are reported below, with the vertex.
-            polygons = _parse(data, name.removesuffix(".gz").rpartition(".")[2], path)
+            polygons = _parse(data, "." + name.removesuffix(".gz").rpartition(".")[2], path)
         faces = triangulate(polygons)
         if len(faces) == 0:
             raise InputError(f"it has {len(polygons.vertices):,} points and no faces")
         mesh = Mesh(turned_y_up(polygons.vertices, up or polygons.up or default_up), faces)
-        faces_with_area(mesh)  # Refuses a mesh that has none while its path is at hand.
+        mesh, left_out = without_strays(mesh)
+    except (MissingLibrary, NearlyEmpty) as error:
+        raise InputError(f"{path}: {error}.") from error
     except InputError as error:
         raise InputError(f"{path}: {error}. Export or download the mesh again.") from error
+    if left_out:
+        notice(f"{path}: left out {' and '.join(left_out)}, so that the shape fills its views.")
     return mesh
 
 
@@ -76,7 +77,7 @@ def write_mesh(mesh: Mesh, path: Path | str, overwrite: bool = True) -> None:
     if suffix not in WRITTEN_FORMATS:
         raise unknown_choice("mesh format", suffix, WRITTEN_FORMATS)
     if suffix == ".off":
-        data = encode_off(mesh)
+        data = off.encode(mesh)
     else:
         import trimesh
 
@@ -87,26 +88,23 @@ def write_mesh(mesh: Mesh, path: Path | str, overwrite: bool = True) -> None:
         partial.write_bytes(data)
 
 
-def _parse(data: bytes, kind: str, path: Path) -> Polygons:
+def _parse(data: bytes, suffix: str, path: Path) -> Polygons:
+    if suffix != ".stl":  # Whose text reader skips it, and whose binary header may hold anything.
+        data = data.removeprefix(BOM_UTF8)
     if not data:
         raise InputError("it is empty")
-    if kind in ("glb", "gltf"):
-        return parse_gltf(data, path.parent)
-    if kind == "stl":
-        return parse_stl(data)
-    parse = {"off": parse_off, "obj": parse_obj, "ply": parse_ply}[kind]
-    return parse(data.removeprefix(BOM_UTF8))
+    if data.startswith(LFS_POINTER):
+        raise InputError("it is a Git LFS pointer, which `git lfs pull` replaces by the mesh")
+    return import_module(f".formats.{READERS[suffix]}", __package__).parse(data, path)
 
 
 def _gunzip(packed: bytes) -> bytes:
-    limit = min(max(MAX_GZIP_RATIO * len(packed), ALWAYS_UNPACKED_BYTES), MAX_BYTES)
     unpacked = BytesIO()
     try:
         with gzip.open(BytesIO(packed)) as stream:
             while chunk := stream.read(1 << 20):
                 unpacked.write(chunk)
-                if unpacked.tell() > limit:
-                    raise InputError(f"it unpacks to over {limit:,} bytes, the limit for its size")
+                check_unpacked_size(unpacked.tell(), len(packed))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"it is cut short or not gzip data ({error})") from error
     return unpacked.getvalue()

@@ -1,12 +1,13 @@
 """Cuts polygons into triangles."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..support.errors import InputError
+from .axes import UpAxis
 from .compiled import compiled, inlined
-from .mesh import UpAxis, area_vector, check_face_count, check_indices
+from .mesh import area_vector, check_face_count, check_indices
 
 # Cutting a concave polygon takes time that grows at least with the square of this.
 MAX_CORNERS = 10_000
@@ -26,6 +27,19 @@ class Polygons(NamedTuple):
     corners: np.ndarray
     sizes: np.ndarray
     up: UpAxis | None = None
+
+    @classmethod
+    def of_triangles(
+        cls, vertices: np.ndarray, faces: np.ndarray, up: UpAxis | None = None
+    ) -> Self:
+        return cls(vertices, faces.ravel(), np.full(faces.size // 3, 3), up)
+
+
+def strip_triangles(strip: np.ndarray) -> np.ndarray:
+    """[M, 3] faces of a triangle strip, which starts anew after each -1."""
+    faces = np.stack([strip[:-2], strip[1:-1], strip[2:]], axis=1)
+    faces[1::2] = faces[1::2, ::-1].copy()
+    return faces[(faces != -1).all(axis=1)]
 
 
 def triangulate(polygons: Polygons) -> np.ndarray:

@@ -8,14 +8,12 @@ import math
 
 import numpy as np
 
-from .compiled import compiled, inlined
-from .mesh import area_vector
-from .spans import GREY_MASK, LANES, fill_span
+from .compiled import compiled
+from .scanlines import fill_triangles, next_pixel
+from .spans import GREY_MASK, LANES
 
 NEAR_PLANE = 0.01
 FARTHEST, NEAREST = 2.0**20, 2.0**30
-# In square pixels. The depth across a thinner face is rounding noise.
-LEAST_AREA = 1e-8
 
 
 def draw(
@@ -26,15 +24,20 @@ def draw(
     distance: float,
     field_of_view: float,
     image: np.ndarray,
+    hairlines: bool = False,
 ) -> None:
     """Fills a square uint8 `image` with the grey seen at each pixel's centre, or with 0.
 
-    Faces whose grey is 0 are left out. `axes` are those of `Camera.axes`.
+    Faces whose grey is 0 are left out. `axes` are those of `Camera.axes`. With `hairlines`, the
+    faces' edges are drawn too, a pixel wide, where the background would show.
     """
     if distance - 1 < NEAR_PLANE:
         vertices, faces, greys = _clip(vertices, faces, greys, axes[2], distance - NEAR_PLANE)
     focal_length = len(image) / 2 / math.tan(math.radians(field_of_view / 2))
     _draw(vertices, faces, greys, axes, distance, focal_length, image)
+    if hairlines:
+        points, _ = _project(vertices.ravel(), axes, distance, focal_length, len(image))
+        _draw_edges(points.reshape(-1, 3), faces, greys, image)
 
 
 def _clip(
@@ -77,11 +80,10 @@ def _draw(
     image: np.ndarray,
 ) -> None:
     size = len(image)
-    points, cells = _project(vertices, axes, distance, focal_length, size)
+    points, cells = _project(vertices.ravel(), axes, distance, focal_length, size)
+    kept = _faces_around_a_pixel(cells, faces.ravel(), greys)
     buffer = np.zeros(size * size + LANES, np.int32)
-    for face in _faces_around_a_pixel(cells, faces, greys):
-        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-        _fill_triangle(buffer, size, points, a, b, c, greys[face])
+    fill_triangles(buffer, size, points, faces.ravel(), greys, kept)
     pixels = image.reshape(-1)
     for i in range(len(pixels)):
         pixels[i] = buffer[i] & GREY_MASK
@@ -91,69 +93,46 @@ def _draw(
 def _project(
     vertices: np.ndarray, axes: np.ndarray, distance: float, focal_length: float, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[N, 3] column, row and nearness; and the next pixel centre, as row << 16 | column."""
-    points, cells = np.empty((len(vertices), 3)), np.empty(len(vertices), np.int32)
+    """[3 N] column, row and nearness; and the next pixel centre, as row << 16 | column."""
+    points, cells = np.empty(len(vertices)), np.empty(len(vertices) // 3, np.int32)
     (rx, ry, rz), (ux, uy, uz), (tx, ty, tz) = axes[0], axes[1], axes[2]
     least, most = 1 / (distance + 1), 1 / max(distance - 1, NEAR_PLANE)
     gain, middle = (NEAREST - FARTHEST) / (most - least), (size - 1) / 2
-    for i in range(len(vertices)):
-        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+    for i in range(len(cells)):
+        x, y, z = vertices[3 * i], vertices[3 * i + 1], vertices[3 * i + 2]
         inverse_depth = 1 / max(distance - tx * x - ty * y - tz * z, NEAR_PLANE)
         column = middle + focal_length * inverse_depth * (rx * x + ry * y + rz * z)
         row = middle - focal_length * inverse_depth * (ux * x + uy * y + uz * z)
-        points[i, 0], points[i, 1] = column, row
-        points[i, 2] = FARTHEST + gain * (inverse_depth - least)
-        cells[i] = _next_pixel(row, size) << 16 | _next_pixel(column, size)
+        points[3 * i], points[3 * i + 1] = column, row
+        points[3 * i + 2] = FARTHEST + gain * (inverse_depth - least)
+        cells[i] = next_pixel(row, size) << 16 | next_pixel(column, size)
     return points, cells
 
 
 @compiled
 def _faces_around_a_pixel(cells: np.ndarray, faces: np.ndarray, greys: np.ndarray) -> np.ndarray:
     """The faces with a pixel centre in their bounding box. About half of a real mesh has none."""
-    kept = np.empty(len(faces), np.uint32)
+    kept = np.empty(len(greys), np.uint32)
     count = np.uint64(0)
-    for face in range(len(faces)):
-        a = cells[np.uint32(faces[face, 0])]
-        spread = (a ^ cells[np.uint32(faces[face, 1])]) | (a ^ cells[np.uint32(faces[face, 2])])
+    for face in range(len(greys)):
+        a, b, c = faces[3 * face], faces[3 * face + 1], faces[3 * face + 2]
+        cell = cells[np.uint32(a)]
+        spread = (cell ^ cells[np.uint32(b)]) | (cell ^ cells[np.uint32(c)])
         kept[count] = face
         count += np.uint64((spread & 0xFFFF != 0) & (spread >> 16 != 0) & (greys[face] != 0))
     return kept[:count]
 
 
-@inlined
-def _fill_triangle(
-    buffer: np.ndarray, size: int, points: np.ndarray, a: int, b: int, c: int, grey: int
+@compiled
+def _draw_edges(
+    points: np.ndarray, faces: np.ndarray, greys: np.ndarray, image: np.ndarray
 ) -> None:
-    a, b = (b, a) if points[a, 1] > points[b, 1] else (a, b)
-    b, c = (c, b) if points[b, 1] > points[c, 1] else (b, c)
-    a, b = (b, a) if points[a, 1] > points[b, 1] else (a, b)
-    nx, ny, nz = area_vector(points, a, b, c)
-    if abs(nz) < LEAST_AREA:
-        return
-    ax, ay, bx, by = points[a, 0], points[a, 1], points[b, 0], points[b, 1]
-    cx, cy = points[c, 0], points[c, 1]
-    # Each edge is followed from its upper end, so that two faces agree exactly on a shared one.
-    ac, ab, bc = (cx - ax) / (cy - ay), (bx - ax) / (by - ay), (cx - bx) / (cy - by)
-    per_column, per_row = -nx / nz, -ny / nz
-    step = np.int64(min(max(per_column, -NEAREST), NEAREST))
-    corner = points[a, 2] - per_column * ax - per_row * ay
-    for row in range(_next_pixel(ay, size), _next_pixel(cy, size)):
-        upper, lower = ax + (row - ay) * ab, bx + (row - by) * bc
-        one, other = (
-            _next_pixel(ax + (row - ay) * ac, size),
-            _next_pixel(upper if row < by else lower, size),
-        )
-        column, length = min(one, other), abs(one - other)
-        nearness = np.int64(corner + per_row * row + per_column * column)
-        start = row * size + column
-        fill_span(buffer, start, length, nearness, step, grey)
-        while length > LANES:
-            start, length, nearness = start + LANES, length - LANES, nearness + LANES * step
-            fill_span(buffer, start, length, nearness, step, grey)
-
-
-@inlined
-def _next_pixel(position: float, size: int) -> np.int64:
-    """The first pixel centre from `position` on, held to 0..size so that writes stay in bounds."""
-    position = position if position > 0 else 0.0
-    return np.int64(np.ceil(position if position < size else float(size)))
+    for face in range(len(faces)):
+        for corner in range(3):
+            a, b = points[faces[face, corner - 1]], points[faces[face, corner]]
+            steps = int(min(max(abs(b[0] - a[0]), abs(b[1] - a[1])), 4 * len(image))) + 1
+            for step in range(steps + 1):
+                column = math.floor(a[0] + (b[0] - a[0]) * step / steps + 0.5)
+                row = math.floor(a[1] + (b[1] - a[1]) * step / steps + 0.5)
+                if 0 <= row < len(image) and 0 <= column < len(image) and not image[row, column]:
+                    image[row, column] = greys[face]

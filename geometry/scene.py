@@ -9,15 +9,17 @@ from typing import Self
 import numpy as np
 
 from ..support.errors import InputError
-from .duplicates import without_duplicates
 from .grid_surface import grid_to_mesh
 from .lighting import face_greys, face_planes
 from .mesh import Mesh, centred, scaling
 from .raster import draw
+from .repeated_faces import without_duplicates
 from .rigs import Camera
 
 MAX_SIZE = 4096
 CUBE_RADIUS = math.sqrt(3) / 2
+# A rod across the view that is two pixels thick has about this area, divided by the view's side.
+WIRE_AREA = 26
 
 
 def check_size(size: int) -> None:
@@ -90,19 +92,29 @@ class Scene:
         views = np.empty((len(rig), size, size), np.uint8)
         planes = face_planes(self.vertices, self.faces)
 
-        def draw_view(camera: Camera, view: np.ndarray) -> None:
+        def draw_view(camera: Camera, view: np.ndarray, hairlines: bool = False) -> None:
             axes, distance = camera.axes(), self._distance(camera)
             greys = face_greys(planes, axes, distance, self.closed and distance > 1)
             if tints is not None:
                 greys = np.clip(greys * tints, greys > 0, 255).astype(np.uint8)
-            draw(self.vertices, self.faces, greys, axes, distance, camera.field_of_view, view)
+            angle = camera.field_of_view
+            draw(self.vertices, self.faces, greys, axes, distance, angle, view, hairlines)
 
         if threads == 1:
             list(map(draw_view, rig, views))
         else:
             with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
                 list(pool.map(draw_view, rig, views))
+        if all(np.count_nonzero(view) < size / 2 for view in views) and self._is_wiry(size):
+            for camera, view in zip(rig, views, strict=True):
+                draw_view(camera, view, hairlines=True)
         return views
+
+    def _is_wiry(self, size: int) -> bool:
+        """Whether the shape is so thin that it may slip between the pixel centres of any view."""
+        a, b, c = self.vertices[self.faces.T]
+        area = np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+        return not self.closed and area < WIRE_AREA / size
 
     def projections(self, rig: tuple[Camera, ...]) -> np.ndarray:
         """float32 [V, 3, 4], which take a point (x, y, z, 1) of the grid to w (column, row, 1).

@@ -6,10 +6,11 @@ Mirror images, revisions and other tessellations of a shape are not twins.
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
+from .axes import axis_turns
 from .compiled import compiled
 from .mesh import Mesh, area_vector, centred
 
@@ -61,18 +62,6 @@ def find_twins(
             groups.append([first, *twins])
             grouped.update(twins)
     return groups
-
-
-@cache
-def axis_turns() -> np.ndarray:
-    """[48, 3, 3]: every way to lay the axes on the axes, mirrorings too. The identity is first."""
-    return np.array(
-        [
-            np.eye(3)[list(order)] * signs
-            for order in itertools.permutations(range(3))
-            for signs in itertools.product((1, -1), repeat=3)
-        ]
-    )
 
 
 def _corners(mesh: Mesh) -> np.ndarray:

@@ -4,6 +4,7 @@ import os
 import sys
 
 from ..geometry import Mesh
+from ..geometry.formats.libraries import library
 from ..support.errors import InputError
 
 NO_WINDOW = (
@@ -16,8 +17,7 @@ def show_mesh(mesh: Mesh, title: str) -> None:
     """Shows a y-up mesh until its window is closed."""
     if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
         raise InputError(f"There is no display. {NO_WINDOW}")
-    import open3d
-
+    open3d = library("open3d", "--show")
     surface = open3d.geometry.TriangleMesh(
         open3d.utility.Vector3dVector(mesh.vertices.copy()),
         open3d.utility.Vector3iVector(mesh.faces.copy()),

@@ -1,10 +1,11 @@
 """Counts overlapping voxels on a CPU, where torch's comparisons and boolean sums are slow."""
 
-import numba
 import numpy as np
 
+from ..geometry.compiled import compiled
 
-@numba.njit(cache=True, nogil=True)
+
+@compiled
 def count_overlaps(
     probabilities: np.ndarray, target: np.ndarray, thresholds: np.ndarray
 ) -> np.ndarray:

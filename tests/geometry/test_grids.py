@@ -17,7 +17,7 @@ RUNS = bytes([0, 1, 1, 1, 0, 6])
 
 
 def test_surface_voxels_are_open3ds(soup):
-    import open3d as o3d
+    o3d = pytest.importorskip("open3d", exc_type=ImportError)
 
     points = (soup.vertices - soup.vertices.min()) * 23.5 / np.ptp(soup.vertices) - 0.25
     mesh = o3d.geometry.TriangleMesh(

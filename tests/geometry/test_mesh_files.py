@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from shapelight.geometry import Mesh, parse_mesh, read_mesh, render, voxelize, write_mesh
+from shapelight.geometry.formats.text_numbers import read_rows
 from shapelight.geometry.polygons import Polygons, triangulate
-from shapelight.geometry.text_numbers import read_rows
 from shapelight.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -163,8 +163,41 @@ VARIANTS = {
     "packed.glb.gz": gzip.compress(glb()),
     "nodes.gltf": gltf(),
     "bom.gltf": BOM_UTF8 + gltf(),
+    "commas.off": off().replace(b".", b","),
+    "commas.obj": obj(POINTS / 8).replace(b".", b","),
+    "commas.stl": text_stl(POINTS / 8).replace(b".", b","),
+    "cr.stl": text_stl().replace(b"\n", b"\r"),
+    "cr.ply": ply().replace(b"\n", b"\r"),
+    "one line.stl": text_stl().replace(b"\n", b" "),
+    "loose end.stl": text_stl().replace(b"endsolid", b"end solid") + b"endsolid",
+    "windows normals.stl": text_stl().replace(b"normal 0 0 0", b"normal -1.#IND 1.#QNAN 0"),
+    "no count.stl": binary_stl(count=0),
+    "strips.ply": ply(
+        faces=[[i for a, b, c, d in WALLS for i in (a, b, d, c, -1)], *END, *END + 6]
+    ).replace(b"element face", b"element tristrips"),
+    "dos.obj": obj().rstrip() + b"\x1a",
     "external.gltf": gltf("the%20buffer.bin"),
 }
+
+NOTES = {
+    "xml": b'<filter name="Smooth">\n <Param value="3" />\n</filter>\n',
+    "numbers": b"2024 10 01\n0.5 0.25\n",
+    "words": b"3 passes by Andr\xe9",
+    "padding": bytes(200),
+}
+NOTED = {
+    "a.off": off(),
+    "a.ply": ply(),
+    "b.ply": ply("<"),
+    "a.stl": text_stl(),
+    "b.stl": binary_stl(),
+}
+VARIANTS |= {
+    f"{kind} after {name}": data + note
+    for name, data in NOTED.items()
+    for kind, note in NOTES.items()
+}
+VARIANTS["note on the last line.off"] = off().rstrip() + b" end of mesh"
 
 BILLION = b"1000000000"
 BAD_FILES = {
@@ -174,7 +207,15 @@ BAD_FILES = {
     "short.off": (off()[:-30], "cut short"),
     "short face.off": (off()[:-3], "face 19 is cut short"),
     "long.off": (off() + b"3 0 1 2\n", "too long"),
-    "commas.off": (off().replace(b".", b","), "line 3"),
+    "word.off": (off().replace(b"4.0", b"four"), "line 3"),
+    "thousands.off": (off().replace(b"4.0", b"4,000.5"), "line 3"),
+    "early notes.off": (off()[:-10] + b"\nsaved by a tool", "line 34"),
+    "pointer.stl": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    "long.ply": (ply() + b"3 0 1 2 9\n", "more than its header"),
+    "long binary.ply": (ply("<").replace(b"face 20", b"face 19"), "more than its header"),
+    "long.stl": (binary_stl(count=18), "too long"),
+    "no end.stl": (text_stl().removesuffix(b"endsolid a\n"), "endsolid"),
+    "two corners.stl": (text_stl().replace(b"vertex", b"vretex", 2)[:-1], "too few"),
     "nan.off": (off(NAN), "vertex 11 is NaN"),
     "overflow.off": (off().replace(b"4.0", b"4e999"), "too large"),
     "index.off": (off(faces=BEYOND), "index 12, out of range"),
@@ -209,7 +250,11 @@ BAD_FILES = {
     "points.gltf": (gltf().replace(b'"indices"', b'"mode": 0, "indices"'), "no faces"),
     "billion.gltf": (gltf().replace(b'"count": 12', b'"count": ' + BILLION), "not valid"),
     "loop.glb": (glb(nodes=[{"mesh": 0, "children": [1]}, {"children": [0]}]), "not valid"),
-    "draco.glb": (glb(extensionsRequired=["KHR_draco_mesh_compression"]), "draco"),
+    "extensions.glb": (
+        glb(extensionsRequired=["B_two", "KHR_texture_basisu", "A_one"]),
+        "A_one and B_two,",
+    ),
+    "outside.gltf": (gltf("../the buffer.bin"), "outside its folder"),
     "lost.gltf": (gltf("gone.bin"), "gone.bin"),
     "short.off.gz": (gzip.compress(off())[:-20], "cut short"),
     "plain.off.gz": (off(), "not gzip"),
@@ -248,11 +293,14 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, capfd, name):
 
 
 def naive_off(data):
-    rows = [line.partition(b"#")[0].split() for line in data.partition(b"OFF")[2].splitlines()]
-    counts, *rows = [[float(word) for word in row] for row in rows if row]
-    vertex_count, face_count = int(counts[0]), int(counts[1])
-    faces = [row[1 : 1 + int(row[0])] for row in rows[vertex_count:][:face_count]]
-    return [row[:3] for row in rows[:vertex_count]], [face for face in faces if len(face) >= 3]
+    def numbers(row):
+        return [float(word.replace(b",", b".")) for word in row]
+
+    text = data.rstrip(b"\0\x1a").partition(b"OFF")[2]
+    counts, *rows = filter(None, (line.partition(b"#")[0].split() for line in text.splitlines()))
+    vertex_count, face_count = map(int, numbers(counts[:2]))
+    faces = [numbers(row[1:][: int(*numbers(row[:1]))]) for row in rows[vertex_count:][:face_count]]
+    return [numbers(row[:3]) for row in rows[:vertex_count]], [f for f in faces if len(f) >= 3]
 
 
 def test_a_mutated_off_is_read_correctly_or_refused(mutations):
@@ -291,7 +339,8 @@ def test_other_mutated_files_render_or_are_refused(mutations, capfd, name):
             assert str(error).startswith(name)
             refused += 1
     assert refused > 40
-    assert capfd.readouterr() == ("", "")
+    out, err = capfd.readouterr()
+    assert out == "" and all("left out" in line for line in err.splitlines())
 
 
 def test_numbers_are_read_as_python_reads_them():

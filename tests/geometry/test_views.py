@@ -23,7 +23,7 @@ FAR = {"distance": 1000, "field_of_view": 0.12}
 
 
 def ray_cast(mesh, camera, size):
-    import open3d as o3d
+    o3d = pytest.importorskip("open3d", exc_type=ImportError)
 
     low, high = mesh.vertices.min(0), mesh.vertices.max(0)
     vertices = mesh.vertices - (low + high) / 2

@@ -15,10 +15,7 @@ def without_duplicates(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
     Only recent faces are remembered: a duplicate that stays costs time, and changes no pixel.
     """
-    bits = vertices.view(np.uint64)
-    hashes = np.empty(len(vertices), np.uint64)
-    for i in range(len(vertices)):
-        hashes[i] = _mix(_mix(_mix(bits[i, 0] + MIX) + bits[i, 1]) + bits[i, 2])
+    hashes = place_hashes(vertices)
     recent = np.zeros(1 << TABLE_BITS, np.uint64)
     kept = np.empty((len(faces), 3), np.int32)
     count = 0
@@ -30,6 +27,16 @@ def without_duplicates(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
         count += recent[slot] != key
         recent[slot] = key
     return kept[:count]
+
+
+@compiled
+def place_hashes(vertices: np.ndarray) -> np.ndarray:
+    """[N] uint64, equal for vertices in the same place."""
+    bits = vertices.view(np.uint64)
+    hashes = np.empty(len(vertices), np.uint64)
+    for i in range(len(vertices)):
+        hashes[i] = _mix(_mix(_mix(bits[i, 0] + MIX) + bits[i, 1]) + bits[i, 2])
+    return hashes
 
 
 @inlined

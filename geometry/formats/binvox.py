@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..support.errors import InputError
-from ..support.files import replacing
-from .grid_surface import MAX_RESOLUTION, checked_grid
+from ...support.errors import InputError
+from ...support.files import replacing
+from ..grid_surface import MAX_RESOLUTION, checked_grid
 
 HEADER = re.compile(rb"#binvox 1\r?\n(.{0,1000}?\n)data\r?\n", re.DOTALL)
 DIMENSIONS = re.compile(rb"^dim +(\d+) +\1 +\1 *\r?$", re.MULTILINE)

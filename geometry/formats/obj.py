@@ -1,13 +1,15 @@
 """The vertices and faces of the OBJ format. Materials, normals and groups are passed over."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
-from ..support.errors import InputError
-from .compiled import compiled
-from .polygons import Polygons
+from ...support.errors import InputError
+from ..compiled import compiled
+from ..polygons import Polygons
 from .text_numbers import (
+    TERMINATORS,
     bad_line,
     byte_at,
     count_words_and_lines,
@@ -19,10 +21,12 @@ from .text_numbers import (
 )
 
 VERTEX, FACE, SLASH = b"vf/"
-CONTINUATION = re.compile(rb"\\\r?\n(?=[ \t]*[-+.\d])")
+CONTINUATION = re.compile(rb"\\(?:\r\n?|\n)(?=[ \t]*[-+.\d])")
 
 
-def parse_obj(data: bytes) -> Polygons:
+def parse(data: bytes, path: Path) -> Polygons:
+    if data[-1] in TERMINATORS:  # More than one would be a download that stopped short.
+        data = data[:-1]
     if b"\0" in data:
         raise InputError("it is not ASCII or UTF-8 text")
     if b"\\" in data:

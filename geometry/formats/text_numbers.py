@@ -1,33 +1,56 @@
 """Reads the numbers of text mesh files, in compiled code that releases the GIL."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
-from ..support.errors import InputError
-from .compiled import compiled, inlined
+from ...support.errors import InputError
+from ..compiled import compiled, inlined
 
-LINE_FEED, RETURN, TAB, SPACE, HASH, PLUS, MINUS, POINT, ZERO, NINE = b"\n\r\t #+-.09"
+LINE_FEED, RETURN, TAB, SPACE, HASH, PLUS, MINUS, POINT, COMMA, ZERO, NINE = b"\n\r\t #+-.,09"
 SMALL_E, CAPITAL_E = b"eE"
 NAN, INF = tuple(b"nan"), tuple(b"inf")
 SMALL_LETTER = 0x20
 POWERS_OF_TEN = 10.0 ** np.arange(309)
 LONGEST_QUOTE = 60
+CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+# What ends a string in C, and a text file in DOS.
+TERMINATORS = b"\0\x1a"
 
 
 class Rows(NamedTuple):
-    """The lines that hold numbers: row i is `values[starts[i] : starts[i + 1]]`."""
+    """The lines that hold numbers: row i is `values[starts[i] : starts[i + 1]]`.
+
+    Attributes:
+        fault: Names the word that is no number and ended the rows, if any. It is to be raised
+            where rows are missing. After the last face, that word starts a tool's notes.
+    """
 
     values: np.ndarray
     starts: np.ndarray
+    fault: InputError | None
 
 
 def read_rows(data: bytes, start: int) -> Rows:
     """The numbers from `start` on, without blank lines and # comments."""
+    data = data.rstrip(TERMINATORS)
     values, starts, stop = _scan_rows(np.frombuffer(data, np.uint8), start)
-    if stop < len(data):
-        raise bad_line(data, stop, "holds something that is not a number")
-    return Rows(values, starts)
+    complaint = "holds something that is not a number"
+    return Rows(values, starts, bad_line(data, stop, complaint) if stop < len(data) else None)
+
+
+def starts_with_face(values: np.ndarray, vertex_count: int) -> bool:
+    """Whether numbers after the last face are one that the header forgot, and not a note."""
+    if not len(values) or not 3 <= values[0] < len(values) or values[0] % 1:
+        return False
+    corners = values[1 : 1 + int(values[0])]
+    return bool(((corners >= 0) & (corners < vertex_count) & (corners % 1 == 0)).all())
+
+
+def is_note(rest: bytes) -> bool:
+    """Whether what follows a binary file's last face is text or padding, and not more faces."""
+    return not CONTROL_BYTE.search(rest.strip(b"\0 \r\n"))
 
 
 def bad_line(data: bytes, position: int, complaint: str) -> InputError:
@@ -65,7 +88,7 @@ def _scan_rows(text: np.ndarray, at: int) -> tuple[np.ndarray, np.ndarray, int]:
         else:
             value, end = read_number(text, at)
             if end == at or not ends_word(byte_at(text, end)):
-                return values, starts, at
+                break
             values[count] = value
             count += 1
             at = end
@@ -114,11 +137,14 @@ def line_end(text: np.ndarray, at: int) -> int:
 
 @inlined
 def read_number(text: np.ndarray, start: int) -> tuple[float, int]:
-    """The decimal number at `start` and the position after it, or `start` where there is none."""
+    """The number at `start` and the position after it, or `start` where there is none.
+
+    Its decimal mark is a point or, from exporters that follow the user's locale, a comma.
+    """
     sign, first = _read_sign(text, start)
     digits, exponent, at = _read_digits(text, first, 0)
     length = at - first
-    if byte_at(text, at) == POINT:
+    if byte_at(text, at) == POINT or byte_at(text, at) == COMMA:
         digits, dropped, end = _read_digits(text, at + 1, digits)
         exponent -= end - at - 1 - dropped
         length += end - at - 1

@@ -4,23 +4,25 @@ trimesh rejects binary files that mix triangles and quads, and takes a text file
 """
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..support.errors import InputError
-from .compiled import compiled
-from .polygons import Polygons
-from .text_numbers import gather, read_rows
+from ...support.errors import InputError
+from ..compiled import compiled
+from ..polygons import Polygons, strip_triangles
+from .text_numbers import gather, is_note, read_rows, starts_with_face
 
-HEADER = re.compile(rb"\s*ply\s(.*?)^[ \t]*end_header[ \t]*\r?\n", re.DOTALL | re.MULTILINE)
+HEADER = re.compile(rb"\s*ply(\s.*?[\r\n])[ \t]*end_header[ \t]*(?:\r?\n|\r)", re.DOTALL)
 BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPES = (
     {"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"}
     | {"uchar": "u1", "ushort": "u2", "uint": "u4"}
     | {np.dtype(code).name: code for code in "bBhHiIqQfd"}
 )
-WANTED = {"vertex": ("x", "y", "z"), "face": ("vertex_indices", "vertex_index")}
+CORNERS = ("vertex_indices", "vertex_index")
+WANTED = {"vertex": ("x", "y", "z"), "face": CORNERS, "tristrips": CORNERS}
 
 
 class Property(NamedTuple):
@@ -38,23 +40,23 @@ class Element(NamedTuple):
     properties: list[Property]
 
 
-def parse_ply(data: bytes) -> Polygons:
+def parse(data: bytes, path: Path) -> Polygons:
     header = HEADER.match(data)
     if not header:
         raise InputError("it has no whole PLY header")
     order, elements = _parse_header(header[1].decode(errors="replace"))
-    at = 0
+    at, fault = 0, None
     if order:
         stream = np.frombuffer(data, np.uint8, offset=header.end())
     else:
-        stream = read_rows(data, header.end()).values
+        stream, _, fault = read_rows(data, header.end())
 
     found: dict[str, np.ndarray] = {}
-    sizes = np.empty(0, np.int64)
+    corners, sizes = [np.empty(0)], [np.empty(0, np.int64)]
     for name, rows, properties in elements:
         if not properties:
             continue
-        cut_short = InputError(f"it is cut short: its header claims {rows:,} of '{name}'")
+        cut_short = fault or InputError(f"it is cut short: its header claims {rows:,} of '{name}'")
         if rows > len(stream) - at:
             raise cut_short
         layout = np.array([(p.width, p.length_width) for p in properties])
@@ -66,18 +68,24 @@ def parse_ply(data: bytes) -> Polygons:
             raise cut_short
         for i, start, length in zip(wanted, starts, lengths, strict=True):
             column = properties[i]
-            if (name == "face") != bool(column.length_width):
+            if (name != "vertex") != bool(column.length_width):
                 raise InputError(f"its property '{column.name}' is of the wrong kind")
-            values = gather(stream, start, length * column.width).view(column.dtype)
-            found[name if name == "face" else column.name] = values.astype(np.float64)
-            sizes = length if name == "face" else sizes
+            values = gather(stream, start, length * column.width).view(column.dtype).astype(float)
+            if name == "vertex":
+                found[column.name] = values
+                continue
+            if name == "tristrips":
+                values = strip_triangles(np.insert(values, length.cumsum(), -1)).ravel()
+                length = np.full(len(values) // 3, 3)
+            corners.append(values)
+            sizes.append(length)
 
-    if at < len(stream) and (not order or stream[at:].tobytes().strip(b"\0\r\n ")):
-        raise InputError("it holds more than its header claims")
     if not found.keys() >= {"x", "y", "z"}:
         raise InputError("its vertices have no x, y and z")
-    vertices = np.stack([found[axis] for axis in "xyz"], axis=1)
-    return Polygons(vertices, found.get("face", np.empty(0)), sizes)
+    vertices, rest = np.stack([found[axis] for axis in "xyz"], axis=1), stream[at:]
+    if not is_note(rest.tobytes()) if order else starts_with_face(rest, len(vertices)):
+        raise InputError("it holds more than its header claims")
+    return Polygons(vertices, np.concatenate(corners), np.concatenate(sizes))
 
 
 def _parse_header(text: str) -> tuple[str, list[Element]]:
