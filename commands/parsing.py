@@ -9,13 +9,21 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import docstring_parser
 
+from ..support.errors import InputError
+
+# A command with this parameter gets the options that it does not name, as `--name=value`.
+OTHERS = "other_options"
+
 
 def call(command: Callable[..., None], arguments: list[str]) -> None:
     """Calls `command`. Its keyword-only parameters are options; the others are positional."""
     docstring = docstring_parser.parse(command.__doc__ or "")
     helps = {entry.arg_name.lstrip("*"): entry.description or "" for entry in docstring.params}
     parser = argparse.ArgumentParser(f"lightning {command.__name__}", None, docstring.description)
-    parameters = inspect.signature(command).parameters
+    parameters, others = dict(inspect.signature(command).parameters), {}
+    if parameters.pop(OTHERS, None):
+        parser.epilog = helps[OTHERS]
+        arguments, others[OTHERS] = _split_off_others(arguments, [*parameters, "help"])
     for name, parameter in parameters.items():
         _add(parser, parameter, helps[name].replace("%", "%%"))
 
@@ -26,7 +34,20 @@ def call(command: Callable[..., None], arguments: list[str]) -> None:
             positional += options.pop(name)
         elif parameter.kind is not parameter.KEYWORD_ONLY:
             positional.append(options.pop(name))
-    command(*positional, **options)
+    command(*positional, **options, **others)
+
+
+def _split_off_others(arguments: list[str], names: list[str]) -> tuple[list[str], list[str]]:
+    own, others, waiting = [], [], iter(arguments)
+    for argument in waiting:
+        flag, equals, value = argument.partition("=")
+        if not flag.startswith("--") or flag[2:] in names:
+            own.append(argument)
+        elif equals or not (value := next(waiting, "--")).startswith("--"):
+            others.append(f"{flag}={value}")
+        else:
+            raise InputError(f"{flag} needs a value.")
+    return own, others
 
 
 def _add(parser: argparse.ArgumentParser, parameter: inspect.Parameter, text: str) -> None:

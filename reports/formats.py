@@ -1,21 +1,39 @@
-"""Tables as Markdown, CSV or JSON. Names from users stay plain text in each."""
+"""Tables as Markdown, LaTeX, CSV or JSON. Names from users stay plain text in each."""
 
 import csv
 import io
 import json
+import math
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 
-from .tables import Cell, Table
+from .tables import Cell, Difference, Table
 
 # An underscore inside a word means nothing to Markdown, and class names are full of them.
 MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+LATEX_SYNTAX = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    # At the start of a row these would belong to the line break before it.
+    **{char: "{" + char + "}" for char in "[]*"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"},
+    **{"±": r"$\pm$", "³": r"$^3$"},
+}
 FORMULA_STARTS = ("=", "+", "-", "@")
-SPREAD_NOTE = "A cell is the mean ± the sample standard deviation over n seeds."
+SPREAD_NOTE = "A cell is the mean ± the sample standard deviation over {} seeds."
+INTERVAL_NOTE = (
+    "A cell is the mean of the differences between runs with the same seed, over {} seeds, and "
+    "its 95% interval. It is bold where that leaves out 0."
+)
 
 
 def as_markdown(tables: list[Table]) -> str:
-    return "\n\n".join(map(_markdown_table, tables)) + "\n"
+    return "\n".join(map(_markdown_table, tables))
+
+
+def as_latex(tables: list[Table]) -> str:
+    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(map(_latex_table, tables))
 
 
 def as_csv(tables: list[Table]) -> str:
@@ -29,52 +47,96 @@ def as_json(tables: list[Table]) -> str:
     return json.dumps(plain, indent=1) + "\n"
 
 
-def _markdown_table(table: Table) -> str:
-    counts = {cell.n for row in table.rows for cell in row.cells if cell and cell.n}
-    notes = [SPREAD_NOTE, *table.notes]
-    if len(counts) == 1:
-        (count,) = counts
-        notes[0] = (
-            SPREAD_NOTE.replace(" n ", f" n = {count} ") if count > 1 else "One seed (n = 1)."
-        )
+def markdown_text(text: str) -> str:
+    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", _one_line(text))
 
-    grid = [[_escaped(text) for text in table.label_headings + table.headings]]
-    for row in table.rows:
-        cells = [_markdown_cell(cell, with_count=len(counts) > 1) for cell in row.cells]
-        grid.append([*map(_escaped, row.labels), *cells])
+
+def _markdown_table(table: Table) -> str:
+    grid, notes = _grid(table, markdown_text, lambda text, bold: f"**{text}**" if bold else text)
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     grid.insert(1, ["-" * width for width in widths])
     lines = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in grid]
-    heading = [f"### {table.title}", "", f"Data: {_escaped(table.data)}.", ""]
-    return "\n".join([*heading, *lines, "", _escaped(" ".join(notes))])
+    heading = [f"### {markdown_text(table.title)}", "", f"Data: {markdown_text(table.data)}.", ""]
+    return "\n".join([*heading, *lines, "", notes, ""])
 
 
-def _markdown_cell(cell: Cell | None, with_count: bool) -> str:
-    if cell is None:
-        return ""
+def _latex_table(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return "".join(LATEX_SYNTAX.get(char, char) for char in _one_line(text))
+
+    def cell(text: str, bold: bool) -> str:
+        text = text.replace("-", "$-$").replace("±", LATEX_SYNTAX["±"])
+        mean, _, interval = text.partition(" [")
+        text = rf"\shortstack{{{mean}\\{{\scriptsize[{interval}}}}}" if interval else text
+        return rf"\textbf{{{text}}}" if bold else text
+
+    grid, notes = _grid(table, escaped, cell)
+    heading, *rows = (" & ".join(line) + r" \\" for line in grid)
+    columns = "l" * len(table.label_headings) + "c" * len(table.headings)
+    caption = rf"\caption{{{escaped(f'{table.title}. Data: {table.data}.')} {notes}}}"
+    start = [
+        r"\begin{table}[htbp]",
+        r"\centering\small",
+        caption,
+        rf"\begin{{tabular}}{{{columns}}}",
+    ]
+    body = [r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*start, *body, r"\end{tabular}", r"\end{table}", ""])
+
+
+def _grid(
+    table: Table, escaped: Callable[[str], str], styled: Callable[[str, bool], str]
+) -> tuple[list[list[str]], str]:
+    """The heading and the rows as text, and the notes."""
+    counts = {cell.n for row in table.rows for cell in row.cells if cell and cell.n}
+    note = INTERVAL_NOTE if _holds_differences(table) else SPREAD_NOTE
+    note = note.format(f"n = {max(counts)}" if len(counts) == 1 else "n")
+    notes = ["One seed (n = 1)." if counts == {1} else note, *table.notes]
+
+    digits = [_digits(column) for column in zip(*(row.cells for row in table.rows), strict=True)]
+    grid = [list(map(escaped, table.label_headings + table.headings))]
+    for row in table.rows:
+        grid.append(list(map(escaped, row.labels)))
+        for cell, own in zip(row.cells, digits, strict=True):
+            text = _cell_text(cell, own, with_count=len(counts) > 1) if cell else ""
+            grid[-1].append(styled(text, isinstance(cell, Difference) and cell.is_clear))
+    return grid, escaped(" ".join(notes))
+
+
+def _digits(column: tuple[Cell | None, ...]) -> int:
+    """Three decimals, or more where the column's values would hardly show."""
+    sizes = [abs(cell.mean) + (cell.std or 0) for cell in column if cell]
+    largest = max((size for size in sizes if 0 < size < math.inf), default=1)
+    return min(12, 3 if largest >= 0.002 else 1 - math.floor(math.log10(largest)))
+
+
+def _cell_text(cell: Cell, digits: int, with_count: bool) -> str:
     if cell.n is None:
-        # A quoted figure has three or four digits, and gains none here.
+        # A quoted metric has three or four digits, and gains none here.
         return f"{cell.mean:.4f}".removesuffix("0")
-    spread = "" if cell.std is None else f" ± {cell.std:.3f}"
-    return f"{cell.mean:.3f}{spread}" + (f" (n={cell.n})" if with_count else "")
-
-
-def _escaped(text: str) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", _one_line(text))
+    if isinstance(cell, Difference):
+        text = f"{cell.mean:+.{digits}f}"
+        text += "" if cell.low is None else f" [{cell.low:+.{digits}f}, {cell.high:+.{digits}f}]"
+    else:
+        text = f"{cell.mean:.{digits}f}" + ("" if cell.std is None else f" ± {cell.std:.{digits}f}")
+    return text + f" (n={cell.n})" * with_count
 
 
 def _csv_table(table: Table) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    headings = [name + part for name in table.headings for part in ("", " std", " n")]
+    parts = ["mean", "std", "n", *["low", "high"] * _holds_differences(table)]
+    headings = [name + f" {part}" * (part != "mean") for name in table.headings for part in parts]
     writer.writerow(map(_inert, ["table", "data", *table.label_headings, *headings]))
     for row in table.rows:
-        numbers: list[float | None] = []
-        for cell in row.cells:
-            parts = (cell.mean, cell.std, cell.n) if cell else (None, None, None)
-            numbers += [part and round(part, 6) for part in parts]
+        numbers = [getattr(cell, part, None) for cell in row.cells for part in parts]
+        numbers = [float(f"{each:.6g}") if isinstance(each, float) else each for each in numbers]
         writer.writerow([*map(_inert, [table.name, table.data, *row.labels]), *numbers])
     return text.getvalue()
+
+
+def _holds_differences(table: Table) -> bool:
+    return any(isinstance(cell, Difference) for row in table.rows for cell in row.cells)
 
 
 def _inert(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The figures that the 3DMGNet paper prints, and the data that they were measured on."""
+"""The IoUs that the 3DMGNet paper prints, and the data that they were measured on."""
 
 SOURCE = "3D-R2N2 renderings"
 SPLIT = "pix2vox"
@@ -23,10 +23,10 @@ COUNTS = {
 # Each table maps a class, or one of these two means, and a method to an IoU at each threshold.
 CLASS_MEAN = "mean over classes"
 SHAPE_MEAN = "mean over shapes"
-Figures = dict[str, dict[str, tuple[float, ...]]]
+Quoted = dict[str, dict[str, tuple[float, ...]]]
 
 TABLE_3_THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
-TABLE_3: Figures = {
+TABLE_3: Quoted = {
     "plane": {
         "TL-Net": (0.6565, 0.6579, 0.6545, 0.6481, 0.6315),
         "Voxel-Se-ResNet": (0.7041, 0.7062, 0.7005, 0.7022, 0.6942),
@@ -91,13 +91,13 @@ TABLE_4_ROWS = {
     CLASS_MEAN: (0.560, 0.596, None, None, None, 0.639),
     SHAPE_MEAN: (None, None, 0.545, 0.634, 0.645, None),
 }
-TABLE_4: Figures = {
+TABLE_4: Quoted = {
     name: {method: (iou,) for method, iou in zip(TABLE_4_METHODS, row, strict=True) if iou}
     for name, row in TABLE_4_ROWS.items()
 }
 
 TABLE_5_THRESHOLDS = (0.3, 0.5, 0.7)
-TABLE_5: Figures = {
+TABLE_5: Quoted = {
     "plane": {
         "TL-Net": (0.6579, 0.6545, 0.6481),
         "Direct-2D-3D": (0.6212, 0.5914, 0.5044),

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -16,25 +16,35 @@ from ..support.errors import InputError
 from ..support.files import is_clutter
 from ..support.progress import notice
 from . import paper
+from .study_folder import FIRST_STAGES, flat_settings, variant_of
 
 SPLIT_FORMAT_VERSION = 1
 RUN_FILES = ("config.yaml", "split.json", "results.json")
 # Settings in which the seeds of one experiment, or its runs for each class, may differ.
-INCIDENTAL = re.compile(
-    r"name|method|seed_everything|data\.(classes|split_seed|download)"
-    r"|trainer\.(logger|profiler|enable_progress_bar|enable_model_summary|log_every_n_steps)(\..*)?"
-    r"|config|ckpt_path|(.*[._])?(root|dir|dirpath|workers)"
-)
-# Where a file lies is incidental too, but not whether one was given.
+FREE = re.compile(r"seed_everything|data\.(classes|split_seed)|(.*[._])?(root|dir|dirpath|workers)")
+# Where a file lies is free too, but not whether one was given.
 FILE_SUFFIXES = (".ckpt", ".json", ".csv", ".safetensors", ".bin", ".pt", ".pth")
+OF_GRIDS = re.compile(r"[^/]*/[^/]*(iou|f_score)")
+# The papers' order. Other methods follow by name, and a study's variants keep the study's order.
+METHOD_ORDER = [
+    *("TL-Net", "Voxel-Se-ResNet", "Voxel-ResidualNet", "3DMGNet", "Direct-2D-3D"),
+    *("Joint-3DMGNet", "Max pooling", "Mean pooling", "LMPF"),
+]
 
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder. `counts` maps a class to its numbers of training and test shapes."""
+    """A run folder.
+
+    Attributes:
+        method: Its variant's name if it belongs to a study, and else its config's `method`.
+        variants: The names of that study's variants, the baseline first.
+        counts: Each class's numbers of training and test shapes.
+    """
 
     folder: Path
     method: str
+    variants: list[str]
     seeds: tuple[str, str]
     settings: dict[str, str]
     results: dict[str, float]
@@ -60,59 +70,76 @@ class Run:
         return is_whole and data == (paper.SOURCE, paper.SPLIT, paper.RESOLUTION)
 
 
+Experiments = dict[str, list[Run]]
+
+
 def find_runs(folders: Sequence[Path]) -> list[Run]:
-    """The finished runs in or below `folders`, oldest first. Unfinished ones get a notice."""
+    """The finished runs in or below `folders`, oldest first. Each other one gets a notice."""
     found: dict[Path, Path] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give run folders, or one above them.")
         found |= {run.resolve(): run for run in _run_folders(folder, set())}
-    finished = []
+    runs = []
     for folder in found.values():
-        if missing := [name for name in RUN_FILES if not (folder / name).is_file()]:
-            notice(f"Left out {folder}: the run is unfinished (no {', '.join(missing)}).")
+        if isinstance(run := read_run(folder), str):
+            notice(f"Left out {folder}: {run}.")
         else:
-            finished.append(folder)
-    if not finished:
+            runs.append(run)
+    if not runs:
         places = ", ".join(map(str, folders))
         raise InputError(f"No finished run lies in or below {places}. `lightning fit` makes one.")
-    finished.sort(key=lambda folder: ((folder / "results.json").stat().st_mtime, folder))
-    return [run for folder in finished for run in _by_task(_read_run(folder))]
+    return sorted(runs, key=lambda run: ((run.folder / "results.json").stat().st_mtime, run.folder))
 
 
 def by_data(runs: list[Run]) -> list[list[Run]]:
     """Groups of runs with one task and one data set, which may share a table."""
     groups: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: (run.source, run.split, not run.is_on_paper_data)):
-        for group in groups:
-            if all(_share_data(run, other) for other in group):
-                group.append(run)
-                break
-        else:
-            groups.append([run])
-    return groups
+    for whole in sorted(runs, key=lambda run: (run.source, run.split, not run.is_on_paper_data)):
+        for run in _by_task(whole):
+            fitting = (group for group in groups if all(_share_data(run, each) for each in group))
+            if not (group := next(fitting, [])):
+                groups.append(group)
+            group.append(run)
+    return list(map(_without_repeats, groups))
 
 
-def by_experiment(runs: list[Run]) -> dict[tuple[str, str], list[Run]]:
-    """Runs that differ only in seeds and classes, by method and by what sets them apart in it."""
-    experiments: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    for run in runs:
-        peers = [other for other in runs if other.method == run.method]
-        differences = [
-            f"{key}={run.settings.get(key, 'null')}"
-            for key in sorted(set().union(*(peer.settings for peer in peers)))
-            if len({peer.settings.get(key) for peer in peers}) > 1
-        ]
-        # A model of one class and a model of several are no seeds of each other.
-        class_sets = {peer.classes for peer in peers if peer.settings == run.settings}
-        if any(first & second for first, second in combinations(class_sets, 2)):
-            joint = f"one model for {_listed(run.classes)}"
-            differences.append(joint if len(run.classes) > 1 else "one model per class")
-        experiments[run.method, ", ".join(differences)].append(run)
+def by_experiment(runs: list[Run]) -> Experiments:
+    """Runs that differ only in seeds and classes, by the name of their row, in the rows' order."""
+    order = [*runs[0].variants, *METHOD_ORDER, *sorted(run.method for run in runs)] if runs else []
+    experiments: Experiments = {}
+    for method in dict.fromkeys(order):
+        peers = [run for run in runs if run.method == method]
+        keys = sorted(set().union(*(peer.settings for peer in peers)))
+        keys = [key for key in keys if len({peer.settings.get(key) for peer in peers}) > 1]
+        labelled = defaultdict(list)
+        for run in peers:
+            differences = [f"{key}={run.settings.get(key, 'null')}" for key in keys]
+            # A model of one class and a model of several are no seeds of each other.
+            class_sets = {peer.classes for peer in peers if peer.settings == run.settings}
+            if any(first & second for first, second in combinations(class_sets, 2)):
+                joint = f"one model for {' + '.join(sorted(run.classes))}"
+                differences.append(joint if len(run.classes) > 1 else "one model per class")
+            labelled[f"{method} ({', '.join(differences)})" if differences else method].append(run)
+        experiments |= sorted(labelled.items())
     return experiments
 
 
-def without_repeats(runs: list[Run]) -> list[Run]:
+def tested_counts(runs: list[Run]) -> dict[str, int]:
+    """The number of test shapes of each class that has any, in the 3DMGNet paper's order."""
+    counts = {name: count for run in runs for name, (_, count) in run.counts.items() if count}
+    order = paper.COUNTS if counts.keys() <= paper.COUNTS.keys() else sorted(counts)
+    return {name: counts[name] for name in order if name in counts}
+
+
+def describe_data(runs: list[Run]) -> str:
+    first, counts = runs[0], tested_counts(runs)
+    classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
+    text = f"{first.source}, {first.split} split, {classes}, {sum(counts.values()):,} test shapes"
+    return text + f", {first.resolution}³ voxels" * first.reconstructs
+
+
+def _without_repeats(runs: list[Run]) -> list[Run]:
     """Of runs with the same settings, classes and seeds, the last: a repeat is no new seed."""
     last: dict[object, Run] = {}
     for run in runs:
@@ -127,26 +154,18 @@ def _by_task(run: Run) -> list[Run]:
     """A run of both tasks counts as one of each."""
     if not (run.reconstructs and "test/map" in run.results):
         return [run]
-    retrieval = {key: value for key, value in run.results.items() if "iou@" not in key}
-    return [run, replace(run, results=retrieval)]
-
-
-def _listed(classes: frozenset[str]) -> str:
-    return " + ".join(sorted(classes))
+    grids = {key: value for key, value in run.results.items() if OF_GRIDS.match(key)}
+    others = {key: value for key, value in run.results.items() if key not in grids}
+    return [replace(run, results=grids), replace(run, results=others)]
 
 
 def _share_data(first: Run, second: Run) -> bool:
-    if (first.source, first.split) != (second.source, second.split):
-        return False
-    if first.reconstructs != second.reconstructs:
-        return False
-    if first.reconstructs:
-        if (first.resolution, first.is_on_paper_data) != (
-            second.resolution,
-            second.is_on_paper_data,
-        ):
-            return False
-    elif first.classes != second.classes:
+    def kind(run: Run) -> tuple[object, ...]:
+        # Reconstructions of separate classes merge, but retrieval depends on all classes.
+        own = (run.resolution, run.is_on_paper_data) if run.reconstructs else run.classes
+        return run.source, run.split, own
+
+    if kind(first) != kind(second):
         return False
     if first.classes == second.classes and first.ids != second.ids:
         return False
@@ -157,7 +176,9 @@ def _share_data(first: Run, second: Run) -> bool:
 
 
 def _run_folders(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if any((folder / name).is_file() for name in RUN_FILES) and not _holds_runs(folder):
+    # A folder with a config of its own may also lie above runs.
+    is_above_runs = not (folder / "split.json").exists() and any(folder.rglob("split.json"))
+    if any((folder / name).is_file() for name in RUN_FILES) and not is_above_runs:
         yield folder
     elif folder.resolve() not in visited:
         visited.add(folder.resolve())
@@ -166,31 +187,41 @@ def _run_folders(folder: Path, visited: set[Path]) -> Iterator[Path]:
                 yield from _run_folders(entry, visited)
 
 
-def _holds_runs(folder: Path) -> bool:
-    """Whether a folder with a config of its own is one above runs, and not an unfinished run."""
-    return not (folder / "split.json").exists() and any(folder.rglob("split.json"))
-
-
-def _read_run(folder: Path) -> Run:
-    config = _read(folder / "config.yaml", yaml.safe_load)
-    split = _read(folder / "split.json", json.loads)
-    results = _read(folder / "results.json", json.loads)
+def read_run(folder: Path) -> Run | str:
+    """The run, or why it is no result."""
+    if missing := [name for name in RUN_FILES if not (folder / name).is_file()]:
+        return f"the run is unfinished (no {', '.join(missing)})"
+    config, split, results = (read_mapping(folder / name) for name in RUN_FILES)
     if split.get("format_version") != SPLIT_FORMAT_VERSION:
         raise InputError(
             f"{folder / 'split.json'} has format version {split.get('format_version')}, not "
             f"{SPLIT_FORMAT_VERSION}. Report it with the version of shapelight that made it."
         )
     try:
-        settings = dict(_settings(config))
-        parts, classes = split["counts"], split["classes"]
-        seed = config.get("seed_everything")
-        return Run(
+        settings = {
+            key: "a file" if value.endswith(FILE_SUFFIXES) else value
+            for key, value in flat_settings(config).items()
+            if not FREE.fullmatch(key) and FIRST_STAGES not in value
+        }
+        if settings.get("trainer.fast_dev_run", "false") not in ("false", "0"):
+            return "it is a fast_dev_run"
+        if settings.get("trainer.limit_test_batches", "1.0") != "1.0":
+            return "its test was cut short by limit_test_batches"
+        parts, classes, seed = split["counts"], split["classes"], config.get("seed_everything")
+        variant, variants = variant_of(folder)
+        run = Run(
             folder=folder,
-            method=str(config.get("method") or config.get("name") or folder.resolve().name),
+            method=str(variant or config.get("method") or config.get("name") or folder.name),
+            variants=variants,
             # A run that was given no number drew a seed of its own.
             seeds=(str(seed if type(seed) is int else folder), str(split["split_seed"])),
             settings=settings,
-            results=_figures(results),
+            # A null stands for NaN, and must not drop a failed seed from a mean.
+            results={
+                key: math.nan if value is None else float(value)
+                for key, value in results.items()
+                if key.startswith("test/")
+            },
             source=str(split["source"]),
             split=str(split["split"]),
             resolution=int(settings.get("data.resolution", paper.RESOLUTION)),
@@ -206,35 +237,16 @@ def _read_run(folder: Path) -> Run:
             f"{folder}: its files are not as `lightning fit` writes them ({error!r}). "
             "Restore them, or leave this run out."
         ) from error
+    return run if run.results else "it holds no test"
 
 
-def _figures(results: dict[str, Any]) -> dict[str, float]:
-    """The test figures. A null stands for NaN, and must not drop a failed seed from a mean."""
-    tested = {key: value for key, value in results.items() if key.startswith("test/")}
-    return {key: math.nan if value is None else float(value) for key, value in tested.items()}
-
-
-def _read(path: Path, parse: Callable[[bytes], Any]) -> dict[str, Any]:
-    remedy = "Restore the file, or leave this run out."
+def read_mapping(path: Path) -> dict[str, Any]:
+    """A run's JSON or YAML file."""
+    remedy, text = "Restore the file, or leave this run out.", path.read_bytes()
     try:
-        content = parse(path.read_bytes())
+        content = json.loads(text) if path.suffix == ".json" else yaml.load(text, yaml.CSafeLoader)
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read: {error}. {remedy}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no names with values. {remedy}")
     return content
-
-
-def _settings(value: object, key: str = "") -> Iterator[tuple[str, str]]:
-    """The dotted names and values of all settings that are given and not incidental."""
-    if value is None or INCIDENTAL.fullmatch(key):
-        return
-    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _settings(item, key if name == "init_args" else f"{key}.{name}".lstrip("."))
-    elif isinstance(value, str):
-        yield key, "a file" if value.endswith(FILE_SUFFIXES) else value
-    else:
-        yield key, json.dumps(value, default=str)

@@ -2,15 +2,19 @@ import csv
 import io
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
+from scipy import stats
 
 from shapelight.commands.main import run
 from shapelight.reports import paper
+from shapelight.reports.curves import read_curves
 from shapelight.support.errors import InputError
 
 SIX_CLASSES = ["plane", "sofa", "bench", "monitor", "speaker", "telephone"]
@@ -32,7 +36,9 @@ def add_run(tmp_path):
         else:
             classes, results = split.pop("classes", ["chair", "sofa"]), {"test/map": scores}
         places = {"root": str(folder), "num_workers": seed, "split_seed": seed, "classes": classes}
+        results |= split.pop("results", {})
         config = {
+            "trainer": split.pop("trainer", {}),
             "method": method,
             "name": "unnamed",
             "run_dir": str(folder),
@@ -72,7 +78,7 @@ def report(tmp_path, capsys):
 
 @pytest.fixture
 def tables(report):
-    def tables(name):
+    def tables(name, *options):
         """Each table as a map from a cell's labels and heading to its mean, spread and n."""
         return [
             {
@@ -81,7 +87,7 @@ def tables(report):
                 for heading, cell in zip(table["headings"], row["cells"], strict=True)
                 if cell
             }
-            for table in json.loads(report("--table", name, "--json").out)
+            for table in json.loads(report("--table", name, "--json", *options).out)
         ]
 
     return tables
@@ -231,6 +237,111 @@ def test_nothing_to_report_is_explained(add_run, report, tmp_path):
     add_run("LMPF", 0.5)
     with pytest.raises(InputError, match="choose from: pooling"):
         report("--table", "3")
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_differences_pair_by_seed_and_have_students_interval(add_run, tables, report, count):
+    base, gains = np.random.default_rng(count).random((2, count)) * [[0.5], [0.01]] + 0.2
+    for seed in range(count):
+        add_run("max", base[seed], seed)
+    for seed in reversed(range(count)):
+        add_run("ours", base[seed] + gains[seed], seed)
+    add_run("ours", 0.0, seed=9)
+    (table,) = tables("differences", "--baseline", "max")
+    interval = stats.ttest_rel(base + gains, base).confidence_interval(0.95)
+    expected = gains.mean(), gains.std(ddof=1), count, *interval
+    assert table == {("ours", "mAP"): pytest.approx(expected)}
+    assert f"**+{gains.mean():.3f} [{interval.low:+.3f}, " in report("--baseline", "max").out
+    text = report("--baseline", "max", "--table", "differences", "--format", "csv").out
+    assert float(next(csv.DictReader(io.StringIO(text)))["mAP high"]) == pytest.approx(
+        interval.high, 1e-5
+    )
+    with pytest.raises(InputError, match="Did you mean 'max'"):
+        report("--baseline", "maxi")
+
+
+def test_models_of_one_class_merge_before_they_pair_with_a_joint_model(add_run, tables):
+    for name, iou in {"plane": 0.7, "bench": 0.4}.items():
+        add_run("single", {name: iou}, results={"test/iou@0.3": iou})
+    add_run("single", {"plane": 0.1}, seed=1, results={"test/iou@0.3": 0.1})
+    for seed in range(2):
+        add_run("joint", {"plane": 0.6, "bench": 0.6}, seed, results={"test/iou@0.3": 0.6})
+    add_run("fewer", {"plane": 0.9}, results={"test/iou@0.3": 0.9})
+    gap = 0.6 - (810 * 0.7 + 364 * 0.4) / (810 + 364)
+    assert tables("differences", "--baseline", "single") == [
+        {("joint", "IoU@0.3"): (pytest.approx(gap), None, 1, None, None)}
+    ]
+    assert tables("metrics")[0]["fewer (plane)", "IoU@0.3"][0] == 0.9
+
+
+def test_any_metric_reaches_a_table(add_run, tables, report):
+    own = {"test/f_score": 0.3, "test/fused_iou@0.3": 0.7, "test/chamfer": 0.00012}
+    add_run("ours", {"chair": 0.5}, results=own)
+    add_run("ours", 0.5, results={"test/volume_error": 2.5, "test/map/sofa": 0.25})
+    assert {heading: cell[0] for (_, heading), cell in tables("metrics")[0].items()} == {
+        "F-score": 0.3,
+        "fused IoU@0.3": 0.7,
+        "chamfer": 0.00012,
+    }
+    assert " 0.00012 " in report().out
+    assert list(tables("pooling")[0]) == [("ours", "mAP"), ("ours", "volume_error")]
+    assert tables("pooling", "--metrics", "map/*") == [{("ours", "map/sofa"): (0.25, None, 1)}]
+    with pytest.raises(InputError, match="Did you mean 'chamfer'"):
+        report("--metrics", "map,chamfre")
+
+
+@pytest.mark.parametrize("trainer", [{"fast_dev_run": True}, {"limit_test_batches": 1}])
+def test_a_trial_run_is_no_result(add_run, report, trainer):
+    add_run("LMPF", 0.5, trainer={"fast_dev_run": False, "limit_test_batches": None})
+    trial = add_run("LMPF", 0.9, trainer=trainer)
+    out, err = report()
+    assert "0.500" in out and "0.900" not in out
+    assert f"Left out {trial}" in err and next(iter(trainer)) in err
+
+
+def test_latex_keeps_user_text_as_text(add_run, report, tmp_path):
+    for seed in range(2):
+        for method in ("a_b & 50%", r"[\input{x}] #1 $y^2$ ~<*>"):
+            scores = {"r&d_9%": 0.5 + seed / len(method)}
+            counts, results = {"r&d_9%": (5, 5)}, {"test/iou@0.3": scores["r&d_9%"]}
+            add_run(method, scores, seed, counts=counts, results=results)
+    text = report("--format", "latex", "--baseline", "a_b & 50%").out
+    assert r"r\&d\_9\% & a\_b \& 50\% & " in text
+    assert r"{[}\textbackslash{}input\{x\}{]} \#1 \$y\textasciicircum{}2\$ " in text
+    if shutil.which("pdflatex"):
+        start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        (tmp_path / "paper.tex").write_text(start + text + r"\end{document}")
+        latex = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"]
+        subprocess.run(latex, cwd=tmp_path, check=True)
+
+
+METRICS = """step,epoch,stage,a/own_loss,val/map,b/own_loss,test/map
+1,0,1,8,,,
+4,0,1,4,,,
+4,0,,,0.9,,
+8,1,2,,,2,
+8,1,,,{},,
+8,2,,,,,0.1
+9,2,2,,,1"""
+
+
+def test_curves_weigh_rows_by_steps_and_give_the_last_validation(add_run, report, tables, tmp_path):
+    for method, score in {"max": 0.5, "_$ours^$": 0.75}.items():
+        folder = add_run(method, 0.1)
+        (folder / "metrics.csv").write_text(METRICS.format(score))
+    curves = read_curves(folder)
+    assert curves.means == {"train/own_loss": {1: 5, 2: 2}, "val/map": {1: 0.9, 2: 0.75}}
+    assert curves.stages == {1: "a", 2: "b"}
+    assert tables("validation", "--baseline", "max")[1]["_$ours^$", "mAP"][0] == 0.25
+
+    plot = tmp_path / "curves.png"
+    for _ in range(2):
+        report("--plot", str(plot))
+    colours = {colour for _, colour in Image.open(plot).convert("RGB").getcolors(1 << 24)}
+    assert {(31, 119, 180), (255, 127, 14)} <= colours
+    (folder / "metrics.csv").write_text(METRICS.format(0.2))
+    with pytest.raises(InputError, match="--force"):
+        report("--plot", str(plot))
 
 
 def test_needs_no_torch():
