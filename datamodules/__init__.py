@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .base import ShapeData
     from .classes import Wanted, choose_classes
     from .datasets import PSB, Manifest, McGill, ModelNet, Pix3D, ShapeFolder, ShapeNet, ToyShapes
+    from .photo_like import PhotoLike
     from .records import Collection, Shape
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "McGill",
     "ModelNet",
     "Needs",
+    "PhotoLike",
     "Pix3D",
     "Shape",
     "ShapeData",
@@ -37,6 +39,7 @@ _HOMES = dict.fromkeys(__all__, "datasets") | {
     "Batch": "..models.batch",
     "DataSpec": "..models.batch",
     "Needs": "..models.batch",
+    "PhotoLike": "photo_like",
     "Collection": "records",
     "Shape": "records",
     "Wanted": "classes",

@@ -1,6 +1,6 @@
 """Reads whole batches from the cache, or draws their views afresh."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -8,22 +8,24 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..models.batch import DRAWS_PER_VIEW, Batch, DataSpec
+from ..models.batch import DRAWS_PER_VIEW, Batch
 from ..support.errors import InputError
 from .cache import Store
 from .records import Shape
 from .sampler import Request
-from .scenes import rendered_shot
+
+# From a shape, a seed and the chosen views of its rig to those views and their projections.
+Fresh = Callable[[Shape, int, Sequence[int]], tuple[np.ndarray, np.ndarray]]
 
 
 class CachedShapes(Dataset[Batch]):
     """One split. Its items are batches, and its keys are requests for them.
 
-    With `fresh`, each shape of a training batch is rendered that way in a new random pose.
+    With `fresh`, the views of a training batch are drawn by that, and not read.
     """
 
     def __init__(
-        self, shapes: Sequence[Shape], stores: Mapping[str, Store], fresh: DataSpec | None
+        self, shapes: Sequence[Shape], stores: Mapping[str, Store], fresh: Fresh | None
     ) -> None:
         self.shapes, self.fresh = shapes, fresh
         self.stores = dict(stores)
@@ -63,10 +65,8 @@ class CachedShapes(Dataset[Batch]):
             row["draws"] = generator.random((count, DRAWS_PER_VIEW), np.float32)
 
         if request.seed and self.fresh:
-            scene, rig = rendered_shot(shape, self.fresh, int(generator.integers(2**63)), True)
-            rig = tuple(rig[view] for view in chosen)
-            row["views"] = scene.views(rig, self.fresh.view_size)[:, None]
-            return row | ({"cameras": scene.projections(rig)} if request.needs.cameras else {})
+            row["views"], cameras = self.fresh(shape, int(generator.integers(2**63)), chosen)
+            return row | ({"cameras": cameras} if request.needs.cameras else {})
 
         row["views"] = self._read("views", shape, chosen)
         if request.needs.cameras:

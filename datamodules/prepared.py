@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, cast
@@ -20,10 +20,12 @@ from . import findings, products
 from .cache import Product, Store, open_store, writing_to
 from .classes import Wanted, match_classes
 from .copies import copies_across, side_keys, twins
-from .dataset import CachedShapes
+from .dataset import CachedShapes, Fresh
 from .locations import cache_root, data_set_folder
+from .photo_like import PhotoLike
 from .records import SPLITS, Collection, Shape, Split
 from .sampler import Request
+from .scenes import views_in_new_pose
 from .settings import DataSettings
 from .splits import make_splits
 
@@ -69,8 +71,10 @@ class PreparedShapes(DataSettings):
     def spec(self) -> DataSpec:
         found = self.collection
         colour, view_size = found.colour, R2N2_VIEW_SIZE if found.colour else self.image_size
+        learned = self._learned
+        if self._made_up:
+            colour, view_size = True, 2 * self.image_size
         if found.photos:
-            learned = self._learned
             colour, view_size = (
                 (learned.colour, learned.view_size) if learned else (True, self.image_size)
             )
@@ -84,6 +88,7 @@ class PreparedShapes(DataSettings):
             crop=self.crop,
             resolution=self.resolution,
             photos=found.photos,
+            on_black=learned.on_black if learned else self.photo_like is not None,
         )
 
     @property
@@ -107,9 +112,10 @@ class PreparedShapes(DataSettings):
     def adapt_to(self, learned: DataSpec) -> None:
         """Serves the shapes as a model that has learned from other data expects them."""
         self.use_classes(learned.classes)
-        if self.collection.photos and learned != self._learned:
+        if learned != self._learned:
             self._learned = learned
-            self._stores.pop("views", None)
+            if self.collection.photos:
+                self._stores.pop("views", None)
             vars(self).pop("spec", None)
 
     def prepare(self, needs: Needs) -> None:
@@ -145,7 +151,9 @@ class PreparedShapes(DataSettings):
             self._open(self._checked(products.voxels(self.spec)))
         if needs.voxels and found.photos:
             self._open(products.pix3d_voxels(self.spec))
-        if needs.cameras:
+        if needs.cameras and self._made_up:
+            self._open(self._made_up_products()[1])
+        elif needs.cameras:
             self._open(products.projections(found, self.spec, self._digest, self.random_poses))
 
     def draw_splits(self) -> dict[Split, list[Shape]]:
@@ -228,7 +236,18 @@ class PreparedShapes(DataSettings):
         # A benchmark's drawn parts must not move, and its meshes need not be read twice.
         return self.same_shapes(self.rules_version > 1 and not self.collection.benchmark)
 
+    @property
+    def _made_up(self) -> PhotoLike | None:
+        """Real photos need no making up."""
+        return None if self.collection.photos else self.photo_like
+
+    def _made_up_products(self) -> tuple[Product, Product]:
+        settings = cast(PhotoLike, self._made_up)
+        return products.made_up_photos(settings, self.spec, self._digest, self.random_poses)
+
     def _views(self) -> Product:
+        if self._made_up:
+            return self._made_up_products()[0]
         return products.views(self.collection, self.spec, self._digest, self.random_poses)
 
     def _checked(self, product: Product) -> Product:
@@ -265,5 +284,9 @@ class PreparedShapes(DataSettings):
         self._say([findings.bad_files(self.collection, failures, listing, self.skip_bad)])
 
     def _dataset(self, split: Split) -> CachedShapes:
-        fresh = self.spec if self.random_poses else None
+        fresh: Fresh | None = None
+        if self._made_up:
+            fresh = partial(self._made_up.fresh_views, self.spec, self.random_poses)
+        elif self.random_poses:
+            fresh = partial(views_in_new_pose, self.spec)
         return CachedShapes(self.shapes(split), self._stores, fresh)

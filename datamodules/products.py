@@ -19,6 +19,7 @@ from ..pictures.reading import read_photo, read_view
 from ..support.errors import InputError
 from .cache import Product
 from .findings import BLANK
+from .photo_like import PhotoLike, PhotoShot
 from .records import Collection, Shape
 from .scenes import r2n2_camera_file, r2n2_shot, rendered_shot
 from .solids import grid_at, mesh_of, own_grid
@@ -67,8 +68,10 @@ def views(collection: Collection, spec: DataSpec, digest: Digest, random_poses: 
             return [*shape.pictures, *filter(None, [shape.mask])]
 
         def cut_out(shape: Shape) -> np.ndarray:
-            mask = Path(shape.mask) if shape.mask else None
-            return read_photo(Path(shape.pictures[0]), size, spec.colour, mask)[None]
+            from ..models.object_finder import find_mask
+
+            photo, mask = Path(shape.pictures[0]), Path(shape.mask) if shape.mask else None
+            return read_photo(photo, size, spec.colour, mask, finder=find_mask)[None]
 
         settings, layout = ("photo", tones, size), (1, channels, size, size)
         return Product("views", settings, layout, files, cut_out, lambda shape: shape.mask or "")
@@ -108,6 +111,29 @@ def projections(
     settings = ("r2n2", count) if count else (spec.rig, _pose(spec, random_poses))
     layout = (count or len(cameras(spec.rig)), 3, 16)
     return Product("projections", settings, layout, files, make, _own_pose)
+
+
+def made_up_photos(
+    settings: PhotoLike, spec: DataSpec, digest: Digest, random_poses: bool
+) -> tuple[Product, Product]:
+    """As `views` and `projections`."""
+    count, size = len(cameras(spec.rig)), spec.view_size
+
+    def shot(shape: Shape) -> PhotoShot:
+        return settings.shot(shape, spec, _seed(digest(shape)), count, random_poses)
+
+    def views(shape: Shape) -> np.ndarray:
+        return shot(shape).views(size)
+
+    def projections(shape: Shape) -> np.ndarray:
+        return shot(shape).projections().view(np.uint8)
+
+    described = sha256(f"{settings} {count} {spec.resolution}".encode()).hexdigest()[:8]
+    key = "made-up", described, _pose(spec, random_poses)
+    return (
+        Product("views", (*key, size), (count, 4, size, size), _solid, views, _own_pose),
+        Product("projections", key, (count, 3, 16), _solid, projections, _own_pose),
+    )
 
 
 def voxels(spec: DataSpec) -> Product:

@@ -1,5 +1,6 @@
 """Shapes before the cameras: in their own pose, in a fixed random one, or in a fresh one."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -24,6 +25,14 @@ def rendered_shot(shape: Shape, spec: DataSpec, seed: int, random_pose: bool) ->
     if random_pose:
         scene = scene.turned(np.random.default_rng([seed, 1]))
     return scene, cameras(spec.rig, seed)
+
+
+def views_in_new_pose(
+    spec: DataSpec, shape: Shape, seed: int, chosen: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    scene, rig = rendered_shot(shape, spec, seed, True)
+    rig = tuple(rig[view] for view in chosen)
+    return scene.views(rig, spec.view_size)[:, None], scene.projections(rig)
 
 
 def r2n2_camera_file(shape: Shape) -> Path:

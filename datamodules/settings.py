@@ -9,6 +9,7 @@ from ..geometry.grid_surface import MAX_RESOLUTION
 from ..geometry.scene import MAX_SIZE
 from ..models.augmentation import Augmentation
 from ..support.errors import InputError
+from .photo_like import PhotoLike
 
 LIMITS = {"image_size": MAX_SIZE, "view_size": MAX_SIZE, "resolution": MAX_RESOLUTION}
 
@@ -24,6 +25,8 @@ class DataSettings:
         rig: The cameras that render a shape: ringN, isocubeN, dodeca20 or randomN.
         random_poses: Turns the shapes at random: anew for each training step, and once for
             validation and the test.
+        photo_like: Makes up masked photos of the shapes in place of grey views: anew for each
+            training step, and as many as `rig` has for validation and the test. `{}` turns it on.
         image_size: The side of the images that the model sees, in pixels.
         view_size: The side of the stored views. The default is image_size, or 137 for
             3D-R2N2's renderings.
@@ -50,6 +53,7 @@ class DataSettings:
     batch_size: int = 16
     rig: str = "ring12"
     random_poses: bool = False
+    photo_like: PhotoLike | None = None
     image_size: int = 224
     view_size: int | None = None
     crop: float | None = None

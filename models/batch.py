@@ -64,6 +64,7 @@ class DataSpec:
         crop: The central share of a view that an image shows, or None to frame the object.
         resolution: The side of the voxel grids.
         photos: Whether the views are cut from photos. Those are framed whatever `crop` is.
+        on_black: Whether colour images lie on black, as grey ones do, and not on light grey.
     """
 
     classes: list[str]
@@ -75,3 +76,8 @@ class DataSpec:
     crop: float | None
     resolution: int
     photos: bool = False
+    on_black: bool = False
+
+    @property
+    def on_light_grey(self) -> bool:
+        return self.colour and not self.on_black

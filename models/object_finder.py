@@ -52,7 +52,10 @@ def find_mask(
         point: A place on it, likewise. With neither, the object is the one around the centre.
     """
     with _lock, torch.inference_mode():
-        logits = load_finder().logits(picture, box, point)
+        finder = load_finder()
+        if isinstance(finder, InputError):
+            raise InputError(str(finder))
+        logits = finder.logits(picture, box, point)
         # Uncertain logits come in a chequered pattern.
         taps = torch.tensor([0.25, 0.5, 0.25])
         padded = functional.pad(logits[None, None], [1] * 4, mode="replicate")
@@ -164,7 +167,8 @@ def _patch_centres() -> Tensor:
 
 
 @cache
-def load_finder() -> ObjectFinder:
+def load_finder() -> ObjectFinder | InputError:
+    """A failure is kept too, or each of many photos would wait for the hub in turn."""
     import timm
     from transformers import Sam2Config, Sam2Model
     from transformers.utils import logging
@@ -184,11 +188,11 @@ def load_finder() -> ObjectFinder:
         sam = Sam2Model.from_pretrained(sam_folder, config=config, use_safetensors=True)
     except Exception as error:  # Hubs, files and formats each fail in their own way.
         cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
-        raise InputError(
+        return InputError(
             f"Could not load the models that find an object in a photo: {cause}\n"
             f"Give a mask (--mask), or download {DINO} and {SAM} into a folder and name that in "
             f"${FOLDER_VARIABLE}."
-        ) from error
+        )
     return ObjectFinder(dino, sam)
 
 

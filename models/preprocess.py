@@ -11,8 +11,8 @@ from ..pictures.regions import HALF_OPAQUE
 from .augmentation import Augmentation
 from .batch import Batch, DataSpec
 
-# Colour views lie on light grey. Grey views lie on black, above a floor that keeps the outline of
-# even a black object visible.
+# Colour views lie on light grey. Grey views and made-up photos lie on black, above a floor that
+# keeps the outline of even a black object visible.
 COLOUR_BACKGROUND = 240 / 255
 GREY_FLOOR = 0.25
 # The share of a 3D-R2N2 rendering that its object typically spans.
@@ -40,8 +40,10 @@ def preprocess(batch: Batch, spec: DataSpec, augment: Augmentation | None = None
     colour, alpha = _split(flat)
     colour = _jitter(colour, alpha, 1 + augment.colour * tone)
     tint = augment.background * tint.abs()
-    background = COLOUR_BACKGROUND - tint + augment.background / 2 if spec.colour else tint[:, :1]
-    frames = _frames(flat, spec.crop)
+    background = (
+        COLOUR_BACKGROUND - tint + augment.background / 2 if spec.on_light_grey else tint[:, :1]
+    )
+    frames = _frames(flat, spec.crop, spec.photos)
     if augment.reframe:
         frames = torch.where(
             framing.abs() < augment.reframe, _frames(flat, spec.crop, reframe=True), frames
@@ -74,12 +76,12 @@ def to_images(views: Tensor, spec: DataSpec, reframe: bool = False) -> Tensor:
     """
     flat = views.flatten(0, 1)
     transform = _framing(flat, spec, reframe)
-    background = transform.new_full((len(flat), 1), COLOUR_BACKGROUND if spec.colour else 0)
+    background = transform.new_full((len(flat), 1), COLOUR_BACKGROUND if spec.on_light_grey else 0)
     return _sample(*_split(flat), background, transform, spec).unflatten(0, views.shape[:2])
 
 
 def _framing(views: Tensor, spec: DataSpec, reframe: bool = False) -> Tensor:
-    centre, half = _frames(views, spec.crop, reframe).split(2, dim=1)
+    centre, half = _frames(views, spec.crop, reframe or spec.photos).split(2, dim=1)
     return _transform(centre, half, torch.zeros_like(half), torch.ones_like(half))
 
 
@@ -137,7 +139,7 @@ def _sample(
     colour: Tensor, alpha: Tensor, background: Tensor, transform: Tensor, spec: DataSpec
 ) -> Tensor:
     background = background[:, :, None, None]
-    if not spec.colour:
+    if not spec.on_light_grey:
         colour = GREY_FLOOR + (1 - GREY_FLOOR) * colour
     # With the background taken out, the zeros that lie outside a view become background too.
     contrast = (colour - background).mul_(alpha)

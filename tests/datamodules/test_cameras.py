@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from shapelight.datamodules import Augmentation, ModelNet, Needs, ShapeNet, ToyShapes
+from shapelight.datamodules import Augmentation, ModelNet, Needs, PhotoLike, ShapeNet, ToyShapes
 from shapelight.datamodules.sampler import Request
 from shapelight.geometry import Mesh, r2n2_cameras, read_binvox, render_grid
 from shapelight.geometry.scene import Scene
@@ -24,14 +24,14 @@ def toys(**settings):
     return ToyShapes(classes=["chair", "mug"], **sizes | settings)
 
 
-def training_batch(data, epoch=0, needs=NEEDS):
+def training_batch(data, epoch=0, needs=NEEDS, count=4):
     data.prepare(needs)
-    return data.train_dataloader().dataset[Request([0, 1, 2, 3], needs, (0, epoch))]
+    return data.train_dataloader().dataset[Request(list(range(count)), needs, (0, epoch))]
 
 
 def assert_voxels_lie_on_silhouettes(data, batch):
     batch = data.on_after_batch_transfer(batch, 0)
-    background = COLOUR_BACKGROUND if data.spec.colour else 0
+    background = COLOUR_BACKGROUND if data.spec.on_light_grey else 0
     shown = ((batch["images"] - background).abs().amax(2) > 0.02).float()
     for silhouettes, cameras, grid in zip(shown, batch["cameras"], batch["voxels"], strict=True):
         places = project(cameras, cell_centres(32)[:, grid.flatten() > 0])
@@ -128,3 +128,12 @@ def test_reframed_training_images_are_those_of_a_photo():
     )
     assert cropped.any() and framed.any()
     assert (cropped ^ framed).all()
+
+
+@pytest.mark.parametrize("from_grids", [False, True])
+def test_voxels_project_onto_made_up_photos(from_grids, shapenet):
+    settings = {"photo_like": PhotoLike(rough_masks=0), "augment": STRONG}
+    grids = {"root": shapenet, "views_from_grids": True, "image_size": SIZE, "rig": "random2"}
+    data = ShapeNet(**grids | settings) if from_grids else toys(**settings)
+    assert_voxels_lie_on_silhouettes(data, data.fetch("test", [0, 1], NEEDS))
+    assert_voxels_lie_on_silhouettes(data, training_batch(data, count=2))
