@@ -1,7 +1,8 @@
-"""The cache's container: Arrow files that are written once and then only mapped into memory."""
+"""The cache's container: Arrow files that are written once and then only read."""
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -16,6 +17,8 @@ SCHEMA = pa.schema(
 )
 CODEC = pa.Codec("lz4_raw")
 CHECKSUM_BYTES = 4
+# Mapped pages count as a process's memory once touched, so larger files are read instead.
+MOST_MAPPED_BYTES = 1 << 20
 
 
 class DamagedSegment(Exception):
@@ -47,8 +50,9 @@ class Segment:
     def __init__(self, path: Path) -> None:
         self.path = path
         with pa.memory_map(str(path)) as mapped:
+            whole = mapped.read_buffer()
             try:
-                self._rows = pa.ipc.open_file(mapped).get_batch(0)
+                self._rows = pa.ipc.open_file(whole).get_batch(0)
                 self._rows.validate(full=True)
             except (pa.ArrowException, OSError, ValueError) as error:
                 raise DamagedSegment(path) from error
@@ -58,6 +62,7 @@ class Segment:
         _, offsets, self._bytes = parts.values.buffers()
         self._parts_per_row = len(parts.values) // max(len(parts), 1)
         self._offsets = np.frombuffer(offsets, np.int64)
+        self._start = self._bytes.address - whole.address
 
     def __reduce__(self) -> tuple[type["Segment"], tuple[Path]]:
         return Segment, (self.path,)
@@ -76,18 +81,22 @@ class Segment:
         return list(zip(*columns, strict=True))
 
     def row(self, number: int) -> Row:
-        parts = [self._part(number, part).to_pybytes() for part in range(self._parts_per_row)]
+        parts = [self._part(number, part) for part in range(self._parts_per_row)]
         return Row(self._rows["source"][number].as_py(), self._rows["stamp"][number].as_py(), parts)
 
     def read(self, number: int, part: int, size: int) -> np.ndarray:
         """One part of one row, as `size` uint8 values."""
         stored = self._part(number, part)
         packed = stored[CHECKSUM_BYTES:]
-        if not packed.size or zlib.crc32(packed) != int.from_bytes(stored[:CHECKSUM_BYTES]):
+        if not packed or zlib.crc32(packed) != int.from_bytes(stored[:CHECKSUM_BYTES]):
             raise DamagedSegment(self.path)
         return np.frombuffer(CODEC.decompress(packed, size), np.uint8)
 
-    def _part(self, number: int, part: int) -> pa.Buffer:
+    def _part(self, number: int, part: int) -> bytes:
         position = number * self._parts_per_row + part
         start, end = self._offsets[position : position + 2].tolist()
-        return self._bytes[start:end]
+        if self._bytes.size > MOST_MAPPED_BYTES:
+            with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as file:
+                file.seek(self._start + start)
+                return file.read(end - start)
+        return self._bytes[start:end].to_pybytes()

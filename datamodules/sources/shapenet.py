@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -191,7 +192,7 @@ def _with_pictures(shapes: list[Shape], renderings: Path, synsets: list[str]) ->
     return [
         replace(
             shape,
-            pictures=tuple(f"{folder}/{names[number]}" for number in sorted(names)),
+            pictures=tuple(map(folder.__add__, names.values())),
             fault=view_fault(folder, names, usual),
         )
         for shape, folder, names in zip(shapes, folders, views, strict=True)
@@ -199,9 +200,14 @@ def _with_pictures(shapes: list[Shape], renderings: Path, synsets: list[str]) ->
 
 
 def _views(folder: str) -> dict[int, str]:
-    """The names of the pictures in `folder`, by their numbers."""
     try:
-        names = os.listdir(folder)  # noqa: PTH208 (a million Path objects would be slow)
+        return _numbered(frozenset(os.listdir(folder)))  # noqa: PTH208 (Path objects are slow)
     except FileNotFoundError:
         return {}
-    return {int(match[1]): match[0] for match in map(VIEW.fullmatch, names) if match}
+
+
+@lru_cache(16)
+def _numbered(names: frozenset[str]) -> dict[int, str]:
+    """The pictures' names after a slash, by their numbers. Most folders hold the same names."""
+    matches = filter(None, map(VIEW.fullmatch, names))
+    return dict(sorted((int(match[1]), f"/{match[0]}") for match in matches))

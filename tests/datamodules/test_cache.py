@@ -14,7 +14,7 @@ import trimesh
 from layouts import contents, mesh_of, write_folders, write_shape
 
 from shapelight.commands.main import run
-from shapelight.datamodules import ModelNet, Needs, ShapeFolder, cache
+from shapelight.datamodules import ModelNet, Needs, ShapeFolder, cache, segments
 from shapelight.support.errors import InputError
 
 BOTH = Needs(voxels=True)
@@ -56,8 +56,8 @@ def test_changed_added_and_removed_files_are_noticed(root, meshes_read, tmp_path
     assert sorted(meshes_read) == ["chair_0007.off", "table_0100.off"]
     assert after["chair/chair_0007"] != before["chair/chair_0007"]
     assert after == contents(small(root, cache_dir=tmp_path / "fresh"))
-    segments = map(cache.Segment, empty_cache.glob("*/views*/*.arrow"))
-    assert sum(len(segment.labels()) for segment in segments) == 18
+    kept = map(cache.Segment, empty_cache.glob("*/views*/*.arrow"))
+    assert sum(len(segment.labels()) for segment in kept) == 18
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,9 @@ def test_a_changed_gltf_buffer_is_noticed(root):
     assert contents(small(root))["chair/model"] != before
 
 
-def test_a_reader_outlives_the_sweeping_of_its_files(root, empty_cache):
+@pytest.mark.parametrize("mapped", [0, 1 << 30])
+def test_a_reader_outlives_the_sweeping_of_its_files(root, empty_cache, monkeypatch, mapped):
+    monkeypatch.setattr(segments, "MOST_MAPPED_BYTES", mapped)
     reader = small(root, num_workers=1)
     before = reader.fetch("test", range(6), Needs())["views"]
     (old,) = empty_cache.glob("*/views*/*.arrow")
