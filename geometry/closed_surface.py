@@ -1,7 +1,8 @@
 """Watertight meshes of grids: every edge has two faces, and the surface never touches itself."""
 
+from functools import cache
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from .grid_surface import checked_grid, grid_to_mesh
@@ -55,8 +56,15 @@ def smooth_surface(probabilities: np.ndarray, threshold: float) -> Mesh:
 
 def _pinches(solid: np.ndarray) -> np.ndarray:
     """For each corner between eight voxels, whether the solid or the empty ones fall apart."""
+    codes = solid.view(np.uint8)
+    codes = codes[:, :, :-1] << 1 | codes[:, :, 1:]
+    codes = codes[:, :-1] << 2 | codes[:, 1:]
+    return _pinched_codes()[codes[:-1] << 4 | codes[1:]]
+
+
+@cache
+def _pinched_codes() -> np.ndarray:
+    """bool [256], for the eight voxels as the bits of a byte."""
     blocks = np.unpackbits(np.arange(256, dtype=np.uint8)).reshape(256, 2, 2, 2)
     apart = np.array([ndimage.label(block)[1] > 1 for block in blocks])
-    around = sliding_window_view(solid, (2, 2, 2))
-    codes = np.packbits(around.reshape(*around.shape[:3], 8), axis=-1)[..., 0]
-    return apart[codes] | apart[~codes]
+    return apart | apart[::-1]

@@ -118,6 +118,18 @@ def read_object(
     return FoundObject(photo, found, bounds)
 
 
+def pixels(text: str | None) -> list[float] | None:
+    """The numbers of a box or point as it is typed, such as "40,25" or "[40, 25]"."""
+    try:
+        return (
+            None if text is None else list(map(float, text.strip("[]()").replace(",", " ").split()))
+        )
+    except ValueError as error:
+        raise InputError(
+            f"'{text}' is no box or point. Give pixels, as --box 40,25,300,410 or --point 170,200."
+        ) from error
+
+
 def _check_prompts(
     path: Path, size: tuple[int, int], box: Sequence[float] | None, point: Sequence[float] | None
 ) -> None:
