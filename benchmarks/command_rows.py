@@ -61,8 +61,7 @@ def overheads(setting: Setting) -> Iterator[Row]:
     """Pictures and checkpoints as shares of a quickstart fit, the shortest run there is."""
     import os
 
-    from shapelight.callbacks import Checkpoints
-    from shapelight.callbacks.media import Media
+    from shapelight.callbacks import Checkpoints, Pictures
     from shapelight.commands.main import run
 
     spent: Counter[str] = Counter()
@@ -77,7 +76,7 @@ def overheads(setting: Setting) -> Iterator[Row]:
 
         setattr(owner, method, clocked)
 
-    clock(Media, "_publish", "pictures and W&B media")
+    clock(Pictures, "on_test_end", "pictures and W&B media")
     clock(Checkpoints, "_save", "checkpoints")
     os.environ["WANDB_MODE"] = "offline"
     for task in ("mvcnn", "3dmgnet"):

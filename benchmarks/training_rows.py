@@ -37,7 +37,7 @@ class Meter(Callback):
             row["busy"] = sum(samples) / max(len(samples), 1)
         one = {key: value[:2] for key, value in self.batch.items()}
         with torch.compiler.set_stance("force_eager"), FlopCounterMode(display=False) as counter:
-            sum(module.losses(one, module.stage).values()).backward()
+            module.training_step(one, 0)["loss"].backward()
         module.zero_grad()
         row["operations"] = counter.get_total_flops() / 2
         trainer.loggers[0].log_metrics(row, trainer.global_step)

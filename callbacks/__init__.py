@@ -1,28 +1,29 @@
-"""Stages, checkpoints, logs, results and pictures. Files go into the trainer's root folder."""
+"""Stages, checkpoints, logs, results and pictures. Files go into the trainer's root folder.
+
+Their `module` is a ShapeModule.
+"""
 
 from .checkpoints import Checkpoints
 from .dashboard import Dashboard
-from .media import ReconstructionMedia, RetrievalMedia
+from .learning_rates import LearningRates
 from .metrics_file import MetricsFile
-from .predictions import ClassPredictions, GridPredictions
+from .predictions import Predictions
 from .progress_bar import StageProgressBar
-from .results import Descriptors, Results
-from .schedule import Stage
+from .results import Pictures, Results
 from .stages import Stages
+from .stopping import StageStopping
 from .training_log import TrainingLog
 
 __all__ = [
     "Checkpoints",
-    "ClassPredictions",
     "Dashboard",
-    "Descriptors",
-    "GridPredictions",
+    "LearningRates",
     "MetricsFile",
-    "ReconstructionMedia",
+    "Pictures",
+    "Predictions",
     "Results",
-    "RetrievalMedia",
-    "Stage",
     "StageProgressBar",
+    "StageStopping",
     "Stages",
     "TrainingLog",
 ]

@@ -2,16 +2,19 @@
 
 import math
 import os
+import shlex
 import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lightning import Callback, LightningModule, Trainer
+from lightning import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
+from ..metrics.iou import THRESHOLD
 from ..support.files import replacing
-from .task import as_task
+from ..support.progress import notice
+from .drawing import picture
 
 PROJECT = "shapelight"
 
@@ -39,20 +42,27 @@ def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
         with replacing(id_file) as partial:
             # A sweep's agent chooses the id.
             partial.write_text(os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
-    online = mode not in ("offline", "dryrun")
-    logger = WandbLogger(
-        name=f"{name}/{folder.name}",
-        save_dir=folder,
-        id=id_file.read_text(),
-        project=os.environ.get("WANDB_PROJECT", PROJECT),
-        group=os.environ.get("WANDB_RUN_GROUP", name),
-        mode=mode,
-        resume="allow" if online else None,
-        settings={"silent": not online, "console": "off"},
-    )
-    # Lightning passes this retired setting, and W&B warns of it.
-    logger._wandb_init.pop("anonymous", None)
-    return logger
+    import wandb
+
+    def start(mode: Any) -> Any:
+        online = mode not in ("offline", "dryrun")
+        if not online:
+            runs = shlex.quote(str(folder / "wandb"))
+            notice(f"W&B is offline. To upload: wandb login && wandb sync {runs}/offline-run-*")
+        return wandb.init(
+            name=f"{name}/{folder.name}",
+            dir=folder,
+            id=id_file.read_text(),
+            project=os.environ.get("WANDB_PROJECT", PROJECT),
+            group=os.environ.get("WANDB_RUN_GROUP", name),
+            mode=mode,
+            resume="allow" if online else None,
+            settings={"silent": not online, "console": "off"},
+        )
+
+    run = start(mode)
+    run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
+    return WandbLogger(experiment=run, save_dir=folder)
 
 
 def wandb_run(trainer: Trainer) -> Any:
@@ -61,15 +71,29 @@ def wandb_run(trainer: Trainer) -> Any:
     return runs[0] if runs and trainer.is_global_zero else None
 
 
-def shape_object(occupancy: np.ndarray, threshold: float) -> Any:
-    """The voxels above `threshold` as coloured points that W&B lets users rotate, or None.
+def log_shapes(
+    trainer: Trainer, key: str, ids: list[str], images: np.ndarray | None, *grids: np.ndarray
+) -> None:
+    """A table of inputs [N, C, S, S], and true and predicted grids that users can rotate."""
+    if run := wandb_run(trainer):
+        import wandb
+
+        table = wandb.Table(columns=["shape", "input", "truth", "prediction"])
+        for row, name in enumerate(ids):
+            image = None if images is None else wandb.Image(picture(images[row], images.shape[-1]))
+            table.add_data(name, image, *(_points(each[row]) for each in grids))
+        run.log({key: table, "trainer/global_step": trainer.global_step})
+
+
+def _points(occupancy: np.ndarray) -> Any:
+    """The solid voxels as coloured points that W&B lets users rotate, or None.
 
     W&B's tables take point clouds, not meshes.
     """
     import wandb
     from matplotlib import colormaps
 
-    occupied = occupancy > threshold
+    occupied = occupancy > THRESHOLD
     if not occupied.any():
         return None
     x, y, z = np.nonzero(occupied)
@@ -78,32 +102,33 @@ def shape_object(occupancy: np.ndarray, threshold: float) -> Any:
 
 
 class Dashboard(Callback):
-    """Keeps the best validation figures in W&B's summary, and tabulates the test by class."""
+    """Keeps the best validation metrics in W&B's summary, and tabulates the test by class."""
 
     def __init__(self) -> None:
         self.best: dict[str, float] = {}
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.sanity_checking or not (run := wandb_run(trainer)):
             return
-        for key, value in as_task(module).results.items():
-            if value > self.best.get(key, -math.inf):
+        for key, value in module.results.items():
+            sign = module.evaluation.direction(key.partition("/")[2])
+            if sign * value > sign * self.best.get(key, -sign * math.inf):
                 self.best[key] = value
         run.summary.update({f"best/{key}": value for key, value in self.best.items()})
 
-    def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_test_end(self, trainer: Trainer, module: Any) -> None:
         if not (run := wandb_run(trainer)):
             return
         import wandb
 
         by_class: dict[str, dict[str, float]] = {}
-        for key, value in as_task(module).results.items():
-            figure, _, name = key.removeprefix("test/").partition("/")
+        for key, value in module.results.items():
+            metric, _, name = key.removeprefix("test/").partition("/")
             if name:
-                by_class.setdefault(name, {})[figure] = value
-        figures = list(dict.fromkeys(figure for row in by_class.values() for figure in row))
-        rows = [[name, *map(row.get, figures)] for name, row in by_class.items()]
-        run.log({"test/by_class": wandb.Table(columns=["class", *figures], data=rows)})
+                by_class.setdefault(name, {})[metric] = value
+        metrics = list(dict.fromkeys(metric for row in by_class.values() for metric in row))
+        rows = [[name, *map(row.get, metrics)] for name, row in by_class.items()]
+        run.log({"test/by_class": wandb.Table(columns=["class", *metrics], data=rows)})
 
     def state_dict(self) -> dict[str, Any]:
         return dict(self.best)

@@ -45,7 +45,7 @@ def reconstruction_sheet(
         threshold: Voxels above this probability are drawn.
     """
     grey = np.full((*truth.shape[1:], 3), TRUTH_COLOUR, np.uint8)
-    columns = {} if images is None else {"input": [_picture(image) for image in images]}
+    columns = {} if images is None else {"input": [picture(image) for image in images]}
     columns["truth"] = [_grid(grid > 0, grey) for grid in truth]
     columns[f"prediction > {threshold:g}"] = [
         _grid(grid > threshold, _viridis(grid)) for grid in probabilities
@@ -93,7 +93,7 @@ def retrieval_sheet(
                 _write(sheet, distance, left, top + side + LINE - GAP // 2, side, "dimgrey")
             sheet.paste(colour, (left, top, left + side, top + side))
             sheet.paste(
-                _picture(views[row, column], side - 2 * border), (left + border, top + border)
+                picture(views[row, column], side - 2 * border), (left + border, top + border)
             )
             _write(sheet, name, left, top + side, side, colour)
     return sheet
@@ -169,7 +169,7 @@ def _grid(solid: np.ndarray, colours: np.ndarray) -> Image.Image:
     return Image.fromarray(render_coloured_grid(solid, colours, CAMERA, 2 * TILE)[0]).reduce(2)
 
 
-def _picture(
+def picture(
     image: np.ndarray, side: int = TILE, resample: Image.Resampling = Image.Resampling.BICUBIC
 ) -> Image.Image:
     pixels = (np.nan_to_num(image).clip(0, 1) * 255).round().astype(np.uint8)
@@ -180,7 +180,7 @@ def _picture(
 def _contours(contours: np.ndarray) -> Image.Image:
     tile, half = Image.new("RGB", (TILE, TILE), "white"), TILE // 2
     for place, contour in enumerate(contours):
-        quarter = _picture(contour[None], half - 1, Image.Resampling.NEAREST)
+        quarter = picture(contour[None], half - 1, Image.Resampling.NEAREST)
         tile.paste(quarter, (place % 2 * (half + 1), place // 2 * (half + 1)))
     return tile
 

@@ -1,76 +1,52 @@
 """What `lightning predict` writes, below `predictions/` in the trainer's root folder."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lightning import Callback, LightningModule, Trainer
-from torch import Tensor
+from lightning import Callback, Trainer
 
-from ..datamodules.records import Split
 from ..geometry import write_binvox
 from ..metrics import Gathered
+from ..metrics.iou import THRESHOLD
 from ..support.files import replacing
-from .media import THRESHOLD
-from .task import data_of
 
 
-def _split(trainer: Trainer, dataloader_idx: int) -> Split:
-    return data_of(trainer).predicted_splits[dataloader_idx]
+class Predictions(Callback):
+    """Each rank writes its grids as SPLIT/ID.binvox. All other outputs go into SPLIT.npz."""
 
-
-class GridPredictions(Callback):
-    """Writes SPLIT/ID.binvox for each shape. Each rank writes its own share."""
+    def on_predict_start(self, trainer: Trainer, module: Any) -> None:
+        self._seen: dict[str, Gathered] = defaultdict(Gathered)
 
     def on_predict_batch_end(
         self,
         trainer: Trainer,
-        module: LightningModule,
-        outputs: dict[str, Tensor],
+        module: Any,
+        outputs: Any,
         batch: Any,
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        split = _split(trainer, dataloader_idx)
-        shapes = data_of(trainer).shapes(split)
-        grids = (outputs["probabilities"] > THRESHOLD).cpu().numpy()
-        for index, grid in zip(batch["index"].tolist(), grids, strict=True):
-            name = f"{shapes[index].id}.binvox"
-            write_binvox(grid, Path(trainer.default_root_dir, "predictions", split, name))
+        split, others = module.data.predicted_splits[dataloader_idx], dict(outputs)
+        if "probabilities" in others:
+            shapes, grids = module.data.shapes(split), others.pop("probabilities") > THRESHOLD
+            for index, grid in zip(batch["index"].tolist(), grids.cpu().numpy(), strict=True):
+                write_binvox(grid, _path(trainer, f"{split}/{shapes[index].id}.binvox"))
+        if "logits" in others:
+            others["probabilities"] = others.pop("logits").softmax(1)
+        if others:
+            self._seen[split].update(batch["index"], labels=batch["label"], **others)
 
-
-class ClassPredictions(Callback):
-    """Writes SPLIT.npz with each shape's id, label, class probabilities and descriptor."""
-
-    def on_predict_start(self, trainer: Trainer, module: LightningModule) -> None:
-        splits = data_of(trainer).predicted_splits
-        self._seen = {split: Gathered() for split in splits}
-
-    def on_predict_batch_end(
-        self,
-        trainer: Trainer,
-        module: LightningModule,
-        outputs: dict[str, Tensor],
-        batch: Any,
-        batch_idx: int,
-        dataloader_idx: int = 0,
-    ) -> None:
-        self._seen[_split(trainer, dataloader_idx)].update(
-            batch["index"],
-            labels=batch["label"],
-            probabilities=outputs["logits"].softmax(1),
-            descriptors=outputs["descriptors"],
-        )
-
-    def on_predict_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        data = data_of(trainer)
+    def on_predict_epoch_end(self, trainer: Trainer, module: Any) -> None:
         for split, seen in self._seen.items():
-            arrays: dict[str, Any] = {
-                name: value.cpu().numpy() for name, value in seen.compute().items()
-            }
-            shapes = data.shapes(split)
-            ids = [shapes[index].id for index in arrays.pop("index")]
+            arrays: dict[str, Any] = {name: rows.cpu() for name, rows in seen.compute().items()}
+            shapes = module.data.shapes(split)
+            ids = [shapes[index].id for index in arrays.pop("index").tolist()]
             if trainer.is_global_zero:
-                path = Path(trainer.default_root_dir, "predictions", f"{split}.npz")
-                with replacing(path) as partial:
-                    np.savez(partial, ids=ids, classes=data.spec.classes, **arrays)
+                with replacing(_path(trainer, f"{split}.npz")) as partial:
+                    np.savez(partial, ids=ids, classes=module.data.spec.classes, **arrays)
+
+
+def _path(trainer: Trainer, name: str) -> Path:
+    return Path(trainer.default_root_dir, "predictions", name)

@@ -1,15 +1,15 @@
 """The progress bar, and the line that each epoch leaves behind."""
 
+import math
 import time
 from typing import Any
 
-from lightning import LightningModule, Trainer
+from lightning import Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from ..support.progress import notice
-from .task import as_task
 from .training_log import TrainingLog
 
 
@@ -29,27 +29,27 @@ class StageProgressBar(ProgressBar):
     def enable(self) -> None:
         self._enabled = True
 
-    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         self._epoch_start, self._validation = time.perf_counter(), ""
         self._open(_place(trainer), self.total_train_batches)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         self._advance(_losses(trainer))
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        task = as_task(module)
-        self._validation = f"  {task.monitor} {task.results[task.monitor]:.4f}"
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if monitor := getattr(module.evaluation, "monitor", None):
+            self._validation = f"  {monitor} {module.results.get(monitor, math.nan):.4f}"
 
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         self._close()
         if self._enabled:
             seconds = time.perf_counter() - self._epoch_start
             notice(f"{_place(trainer)}  {_losses(trainer)}{self._validation}  ({seconds:.0f} s)")
 
-    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_test_start(self, trainer: Trainer, module: Any) -> None:
         self._open("testing", sum(trainer.num_test_batches))
 
-    def on_predict_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_predict_start(self, trainer: Trainer, module: Any) -> None:
         self._open("predicting", sum(trainer.num_predict_batches))
 
     def on_test_batch_end(self, *_: Any) -> None:
@@ -94,8 +94,8 @@ class StageProgressBar(ProgressBar):
         self._bar = None
 
 
-def _place(trainer: Trainer) -> str:
-    schedule = as_task(trainer.lightning_module).schedule
+def _place(trainer: Any) -> str:
+    schedule = trainer.lightning_module.schedule
     span = schedule.at(trainer.current_epoch)
     epoch = trainer.current_epoch - span.epochs.start + 1
     return f"stage {span.number} ({span.name}), epoch {epoch}/{span.stage.epochs}"
@@ -106,4 +106,5 @@ def _losses(trainer: Trainer) -> str:
     return "  ".join(
         f"{name.removesuffix('_loss')} {value:.{4 if value < 1e4 else 6}g}"
         for name, value in log.means.items()
+        if name != "loss" or len(log.means) == 1
     )

@@ -1,101 +1,95 @@
 """Runs a module's stages within one fit."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
-from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping
-from lightning.pytorch.strategies import DDPStrategy
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import StochasticWeightAveraging
+from timm.layers import BatchNormAct2d
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 from ..datamodules.sampler import run_seed
 from ..support.errors import InputError
-from .task import as_task
 
 
 class Stages(Callback):
-    """Freezes parts, sets the rate and ends the fit as the module's schedule says.
+    """Freezes parts and ends the fit as the module's schedule says.
 
     All of that follows from the epoch alone, so a resumed run does what an unbroken one would.
     """
 
     def __init__(self) -> None:
-        self.best_score = -math.inf
-        self.validations_since_best = 0
         self._interval: int | None = None
+        self._fused_norms = False
+        self._reduced: list[bool] = []
 
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        if stage != "fit":
-            return
-        stops_early = any(isinstance(each, EarlyStopping) for each in trainer.callbacks)  # type: ignore[attr-defined]
-        if stops_early and len(as_task(module).schedule.stages) > 1:
+    def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
+        if stage == "fit":
+            self._interval = self._interval or trainer.check_val_every_n_epoch
+            self._fused_norms = any(isinstance(each, BatchNormAct2d) for each in module.modules())
+            self._reduced = []
+            module.requires_grad_(True).train()
+
+    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        if self._fused_norms and any(isinstance(m, nn.SyncBatchNorm) for m in module.modules()):
             raise InputError(
-                "EarlyStopping would end the whole fit in an early stage. "
-                "Remove it, and give the stages a `patience`."
+                "sync_batchnorm would drop the activations inside the norm layers of "
+                f"{module.network.backbone.name}. Turn it off, or choose another backbone."
             )
-        self._interval = self._interval or trainer.check_val_every_n_epoch
-        # DDP never synchronises a parameter that was frozen when it wrapped the module.
-        module.requires_grad_(True).train()
-        if isinstance(trainer.strategy, DDPStrategy):
-            trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+        warns = torch.is_deterministic_algorithms_warn_only_enabled()
+        strict = torch.are_deterministic_algorithms_enabled() and not warns
+        if module.network.architecture.lift and strict and module.device.type == "cuda":
+            raise InputError(
+                "On a GPU, PyTorch has no deterministic gradient for model.lift. "
+                "Use --trainer.deterministic warn."
+            )
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._limit_epochs(trainer, module)
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        limit_epochs(trainer, module)
         self._freeze(trainer, module)
 
-    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         epoch = trainer.current_epoch
         self._freeze(trainer, module)
-        if epoch == as_task(module).schedule.at(epoch).epochs.start:
-            # Momentum gathered under another stage's losses would only mislead.
-            trainer.optimizers[0].state.clear()
-            self.best_score, self.validations_since_best = -math.inf, 0
         # However rarely it validates otherwise, a stage's last weights can become best.ckpt.
-        is_last = epoch + 1 == as_task(module).schedule.at(epoch).epochs.stop
+        is_last = epoch + 1 == module.schedule.at(epoch).epochs.stop
         trainer.check_val_every_n_epoch = 1 if is_last and self._interval else self._interval
         entropy = [run_seed(), epoch, trainer.global_rank]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
-    def on_train_batch_start(
-        self, trainer: Trainer, module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
-        span = as_task(module).schedule.at(trainer.current_epoch)
-        epochs = trainer.current_epoch - span.epochs.start
-        epochs_done = epochs + (batch_idx + 0.5) / trainer.num_training_batches
-        for group in trainer.optimizers[0].param_groups:
-            group["lr"] = span.stage.rate(epochs_done / span.stage.epochs)
+    def _freeze(self, trainer: Trainer, module: Any) -> None:
+        module.freeze()
+        learning = [each.requires_grad for each in module.parameters()]
+        if not any(learning):
+            name = module.schedule.at(trainer.current_epoch).name
+            raise InputError(f"Stage '{name}' trains only parts with no weights. Add another.")
+        if (
+            isinstance(trainer.strategy.model, DistributedDataParallel)
+            and learning != self._reduced
+        ):
+            _wrap_again(trainer.strategy, module)
+        self._reduced = learning
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        task = as_task(module)
-        if trainer.state.fn != "fit" or trainer.sanity_checking:
-            return
-        score = task.results[task.monitor]
-        self.validations_since_best += 1
-        if score > self.best_score:
-            self.best_score, self.validations_since_best = score, 0
-        span = task.schedule.at(trainer.current_epoch)
-        if self.validations_since_best >= (span.stage.patience or math.inf):
-            task.schedule.cuts[span.name] = trainer.current_epoch + 1 - span.epochs.start
-            self._limit_epochs(trainer, module)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"best_score": self.best_score, "waited": self.validations_since_best}
+def limit_epochs(trainer: Trainer, module: Any) -> None:
+    # Stochastic weight averaging adds an epoch of its own, for BatchNorm's statistics.
+    averages = any(isinstance(each, StochasticWeightAveraging) for each in trainer.callbacks)  # type: ignore[attr-defined]
+    epochs = module.schedule.epochs
+    if trainer.max_epochs is None or not 0 <= trainer.max_epochs <= epochs + averages:
+        trainer.fit_loop.max_epochs = epochs
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best_score = state_dict["best_score"]
-        self.validations_since_best = state_dict["waited"]
 
-    @staticmethod
-    def _limit_epochs(trainer: Trainer, module: LightningModule) -> None:
-        epochs = as_task(module).schedule.epochs
-        if trainer.max_epochs is None or not 0 <= trainer.max_epochs <= epochs:
-            trainer.fit_loop.max_epochs = epochs
-
-    @staticmethod
-    def _freeze(trainer: Trainer, module: LightningModule) -> None:
-        task = as_task(module)
-        learning = task.schedule.at(trainer.current_epoch).stage.train or task.parts
-        for name, part in task.parts.items():
-            # Evaluation mode keeps a frozen part's BatchNorm statistics still.
-            part.requires_grad_(name in learning).train(name in learning)
+def _wrap_again(strategy: Any, module: nn.Module) -> None:
+    """DDP reduces exactly the parameters that could learn when it wrapped the module."""
+    old, strategy.model = strategy.model, module
+    if old.find_unused_parameters:  # The user's own strategy, with any other settings of theirs.
+        del old
+        strategy.configure_ddp()
+        return
+    kept = "device_ids", "process_group", "broadcast_buffers", "gradient_as_bucket_view"
+    settings = {name: getattr(old, name) for name in kept}
+    del old
+    # A part that learns may hold weights that a step does not use, such as the fusion's.
+    strategy.model = DistributedDataParallel(module, find_unused_parameters=True, **settings)

@@ -6,13 +6,15 @@ from typing import Any
 
 import yaml
 from jsonargparse import ArgumentError
+from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ..datamodules import ShapeData
-from ..lightning_modules import TaskModule
-from ..lightning_modules.checkpoint import read_checkpoint
+from ..lightning_modules import ShapeModule
+from ..models.checkpoint import Saved, read_checkpoint
+from ..support.classes import plain
 from ..support.errors import InputError
-from .config import TOP_KEYS, Config, Layers
+from .config import TOP_KEYS, Config, Layers, with_whole_paths
 
 TRAINER_DEFAULTS = {
     "devices": 1,
@@ -22,21 +24,32 @@ TRAINER_DEFAULTS = {
 }
 
 
+class RunTrainer(Trainer):
+    """Its root folder can be set later: ranks learn the run's folder only once DDP is up."""
+
+    folder: str | None = None
+
+    @property
+    def default_root_dir(self) -> str:
+        return self.folder or super().default_root_dir
+
+
 class ShapeCLI(LightningCLI):
     """Builds `model` and `datamodule`. `instantiate_trainer` waits until there is a run folder."""
 
-    model: TaskModule
+    model: ShapeModule
     datamodule: ShapeData
 
     def __init__(self, command: str, arguments: list[str]) -> None:
-        self._layered, self._passed_on = _layer(arguments)
+        self._layered, self._passed_on, self.saved = _layer(command, arguments)
         super().__init__(
-            TaskModule,
+            ShapeModule,
             ShapeData,
             subclass_mode_model=True,
             subclass_mode_data=True,
             save_config_callback=None,
             seed_everything_default=0,
+            trainer_class=RunTrainer,
             trainer_defaults=TRAINER_DEFAULTS,
             parser_kwargs={"prog": f"lightning {command}", "exit_on_error": False},
             run=False,
@@ -47,10 +60,12 @@ class ShapeCLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.description = (
             "--config takes a file, or a shipped config such as quickstart/mvcnn. "
-            "Options beat configs, which beat the settings in --ckpt_path."
+            "--import takes a file or module with your own classes. --optimizer and --lr_scheduler "
+            "take any of torch's. Options beat configs, which beat the settings in --ckpt_path."
         )
         for option, text in {
-            "ckpt_path": "The checkpoint to resume or to evaluate.",
+            "ckpt_path": "The checkpoint to resume or evaluate. `last` is the latest in --run_dir; "
+            "if there is none yet, a fit starts there.",
             "run_dir": "The run folder, in place of runs/NAME/TIMESTAMP.",
             "name": "NAME in the run folder's path. The default is the config's name.",
             "method": "The name of this run's row in `lightning report`.",
@@ -74,18 +89,27 @@ class ShapeCLI(LightningCLI):
             raise _own_error(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
 
+    @property
+    def starts_or_resumes(self) -> bool:
+        """Whether it was given `--ckpt_path last`, and found none."""
+        return self._layered.starts_or_resumes
+
     def path(self, option: str) -> Path | None:
         return Path(self.config[option]).expanduser() if self.config[option] else None
 
     def settings(self) -> Config:
         """The whole config, without what ties it to one run folder."""
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
-        config["model"]["init_args"]["stages"] = self.model.hparams.stages
+        model, data = config["model"].setdefault("init_args", {}), config["data"]
+        model |= {key: each for key, each in self.model.arguments.items() if key in model}
+        data["init_args"] = with_whole_paths(data["init_args"])
+        for section, built in ("model", self.model), ("data", self.datamodule):
+            config[section]["class_path"] = plain(type(built))
         return {key: config[key] for key in TOP_KEYS if key not in ("run_dir", "ckpt_path")}
 
 
-def _layer(arguments: list[str]) -> tuple[Layers, list[str]]:
-    """The layered config, and the arguments left for jsonargparse, such as the trainer's."""
+def _layer(command: str, arguments: list[str]) -> tuple[Layers, list[str], Saved | None]:
+    """The layered config, the arguments left for jsonargparse, and the checkpoint below it all."""
     files, options, passed_on = [], [], []
     waiting = list(arguments)
     while waiting:
@@ -104,14 +128,34 @@ def _layer(arguments: list[str]) -> tuple[Layers, list[str]]:
         else:
             options.append((key, text))
 
-    layers = Layers()
-    if checkpoint := dict(options).get("ckpt_path"):
-        layers.add_checkpoint(read_checkpoint(checkpoint))
-    for file in files:
-        layers.add_file(file)
-    for key, text in options:
-        layers.add_option(key, text)
-    return layers, passed_on
+    def laid_over(layers: Layers) -> Layers:
+        for file in files:
+            layers.add_file(file)
+        for key, text in options:
+            layers.add_option(key, text)
+        return layers
+
+    # The user's own words come first: they import classes, and say where the checkpoint is.
+    own = laid_over(Layers())
+    if not (checkpoint := _checkpoint(command, own.config)):
+        own.starts_or_resumes = own.config.pop("ckpt_path", None) == "last"
+        return own, passed_on, None
+    layers, saved = Layers(), read_checkpoint(checkpoint)
+    layers.add_checkpoint(saved, other_data="class_path" in own.config.get("data", {}))
+    laid_over(layers).config["ckpt_path"] = str(checkpoint)
+    return layers, passed_on, saved
+
+
+def _checkpoint(command: str, config: Config) -> Path | None:
+    given, folder = config.get("ckpt_path"), config.get("run_dir")
+    if given != "last":
+        return None if given in (None, "null") else Path(str(given))
+    if command != "fit" or folder in (None, "null"):
+        raise InputError(
+            "--ckpt_path last is for `fit` with --run_dir. Give the checkpoint's path."
+        )
+    last = Path(str(folder), "checkpoints", "last.ckpt").expanduser()
+    return last if last.exists() else None
 
 
 def _shortened(message: str) -> str:

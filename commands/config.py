@@ -5,36 +5,36 @@ errors name no nearest choice, which is why the layering is done here.
 """
 
 import inspect
-from dataclasses import asdict, fields, is_dataclass
-from importlib import resources
+import re
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from importlib import import_module, resources
 from pathlib import Path
-from pkgutil import resolve_name
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from lightning import Trainer
 
-from ..datamodules import (
-    Augmentation,
-    McGill,
-    ModelNet,
-    ShapeData,
-    ShapeFolder,
-    ShapeNet,
-    ToyShapes,
-)
-from ..lightning_modules import TASKS
-from ..lightning_modules.checkpoint import Saved
+from ..datamodules import ShapeData
+from ..datamodules.datasets import DATA_SETS
+from ..lightning_modules import PRESETS, ShapeModule
+from ..models.checkpoint import Saved
+from ..support.classes import find_class, plain
 from ..support.errors import InputError, unknown_choice
 from .yaml_text import parse_yaml
 
 Config = dict[str, Any]
 
-DATA = {data.__name__: data for data in (ToyShapes, ModelNet, McGill, ShapeNet, ShapeFolder)}
-CLASSES: dict[str, dict[str, Any]] = {"model": TASKS, "data": DATA}
+CLASSES: dict[str, dict[str, Any]] = {"model": PRESETS, "data": DATA_SETS}
+BASES = {"model": ShapeModule, "data": ShapeData}
 TOP_KEYS = ("name", "method", "seed_everything", "model", "data", "trainer", "run_dir", "ckpt_path")
 SAVED_TRAINER_KEYS = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
 # A checkpoint may move to another machine, and must not start a download or choose where to write.
 UNSAVED_DATA_KEYS = ("download", "cache_dir", "num_workers")
+OWN_DATA_KEYS = {"root", "classes", "rules_version"}  # They do not pass to another data class.
+DATA_PATHS = ("root", "split_file", "labels")
+CLASS_PATH = re.compile(r"([A-Za-z_][\w.]*)\.[A-Z]\w*")
+PLAIN_TYPES = (bool, int, float, str, list, dict, tuple, type, Path, NoneType, Ellipsis)
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -48,23 +48,29 @@ class Layers:
 
     def __init__(self) -> None:
         self.config: Config = {}
+        self.starts_or_resumes = False
 
-    def add_checkpoint(self, saved: Saved) -> None:
-        """Takes only what passes through our own classes, so that it can name none to import."""
-        run = saved.run
-        try:
-            model = dict(TASKS[saved.task].unbuilt(saved).hparams)
-            self.config["model"] = {"class_path": saved.task, **model}
-            if run.get("data_class") in DATA:
-                arguments = run["data"] | {"augment": Augmentation(**run["data"]["augment"])}
-                data = data_settings(DATA[run["data_class"]](**arguments))
-                self.config["data"] = {"class_path": run["data_class"], **data}
-        except (KeyError, TypeError) as error:
-            raise InputError(f"The checkpoint has settings that are not ours: {error}") from error
+    def add_checkpoint(self, saved: Saved, other_data: bool) -> None:
+        """Takes only settings of plain types, so that it can name nothing to import."""
+        run, stored = saved.run, {"model": (saved.task, saved.arguments)}
+        # Version 1 recorded a user's data class without its module.
+        if run.get("data_class") in DATA_SETS or "." in run.get("data_class", ""):
+            stored["data"] = run["data_class"], data_settings(run["data"])
+        for section, (name, arguments) in stored.items():
+            try:
+                hints = _hints(_find_class(section, name))
+            except InputError:
+                if section == "model" or not other_data:
+                    raise
+                name, hints = "ShapeFolder", _hints(ShapeData)  # For the settings that all share.
+                arguments = {
+                    key: arguments[key] for key in hints.keys() - OWN_DATA_KEYS if key in arguments
+                }
+            kept = {key: each for key, each in arguments.items() if _is_plain(hints.get(key, str))}
+            self.config[section] = kept | {"class_path": name}
         self.config |= {key: run[key] for key in ("method", "seed_everything") if key in run}
-        self.config["name"] = "/".join(
-            filter(None, run.get("name", "").replace("..", "").split("/"))
-        )
+        name = (run.get("name") or "").replace("..", "")
+        self.config["name"] = "/".join(filter(None, name.split("/")))
         self.config["trainer"] = {key: run[key] for key in SAVED_TRAINER_KEYS if key in run}
 
     def add_file(self, given: str) -> None:
@@ -79,16 +85,23 @@ class Layers:
             raise InputError(f"{path} holds no settings. It needs lines such as `model: ...`.")
         if not self.config.get("name"):
             self.config["name"] = name if name in shipped else path.stem
+        before = dict(self.config.get("data", {}))
         try:
             for key, value in content.items():
                 self.set(str(key), value)
             self.check_keys()
         except InputError as error:
             raise InputError(f"{given}: {error}") from error
+        # A run of version 1 kept its paths as typed, and its checkpoints know where they led.
+        for key in DATA_PATHS if (path.parent / "checkpoints").is_dir() else ():
+            if before.get(key) and not Path(str(self.config["data"][key])).expanduser().exists():
+                self.config["data"][key] = before[key]
 
     def add_option(self, key: str, text: str) -> None:
         """`--key text`. A mapping given this way is the whole value."""
-        if not text.startswith(("{", "[")):
+        # Below a stage or a component, no signature says how to read the text.
+        untyped = key.startswith(("optimizer.", "lr_scheduler.")) or re.match(r"model\..+\.", key)
+        if not (text.startswith(("{", "[")) or untyped):
             self.set(key, text)
             return
         if key.endswith(".stages"):
@@ -99,7 +112,10 @@ class Layers:
         section, *below = key.split(".")
         for part in reversed(below):
             value = {part: value}
-        if section not in TOP_KEYS:
+        _import_named(value if section in (*CLASSES, "optimizer", "lr_scheduler") else None)
+        if section == "optimizer":
+            section, value = "model", {"optimizer": value}
+        if section not in (*TOP_KEYS, "lr_scheduler"):
             raise unknown_choice("setting", section, TOP_KEYS)
         if section in CLASSES:
             self._set_arguments(section, {"class_path": value} if isinstance(value, str) else value)
@@ -125,8 +141,13 @@ class Layers:
                     f"--{section} with one of: {', '.join(CLASSES[section])}."
                 )
             kind = _find_class(section, arguments.pop("class_path"))
-            path = f"{kind.__module__}.{kind.__name__}"
-            config[section] = {"class_path": path, "init_args": _default_stages(kind) | arguments}
+            config[section] = {
+                "class_path": plain(kind),
+                "init_args": _default_stages(kind) | arguments,
+            }
+        if schedule := config.pop("lr_scheduler", None):
+            for stage in config["model"]["init_args"].get("stages", {}).values():
+                stage["schedule"] = schedule
         return config
 
     def _set_arguments(self, section: str, given: Any) -> None:
@@ -137,9 +158,15 @@ class Layers:
         old = self.config.get(section, {})
         if "class_path" in new:
             kind = _find_class(section, new["class_path"])
-            if kind is not _find_class(section, old.get("class_path", new["class_path"])):
-                shared = {field.name for field in fields(ShapeData)} - {"root", "classes"}
+            former = _find_class(section, old.get("class_path", new["class_path"]))
+            if section == "data" and kind is not former:
+                shared = {field.name for field in fields(ShapeData)} - OWN_DATA_KEYS
                 old = {key: value for key, value in old.items() if key in shared}
+            elif not issubclass(kind, former):
+                old = {}
+            elif kind is not former:  # A user's subclass, which may take fewer settings.
+                old = {key: value for key, value in old.items() if key in _parameters(kind)}
+            old = old | {"class_path": new["class_path"]}
             if "stages" in new:
                 old = {key: value for key, value in old.items() if key != "stages"}
         elif "stages" in new and "stages" not in old and "class_path" in old:
@@ -147,52 +174,79 @@ class Layers:
         self.config[section] = _merged(old, new)
 
 
-def data_settings(data: ShapeData) -> Config:
-    """A DataModule's arguments as a checkpoint keeps them."""
-    settings = {key: value for key, value in asdict(data).items() if key not in UNSAVED_DATA_KEYS}
-    if data.root is not None:
-        settings["root"] = Path(data.root).expanduser().absolute()
-    return {
-        key: str(value) if isinstance(value, Path) else value for key, value in settings.items()
-    }
+def with_whole_paths(data: Config) -> Config:
+    """A data class's arguments, such that they hold from any folder."""
+    paths = {key: Path(str(data[key])) for key in DATA_PATHS if data.get(key) is not None}
+    return data | {key: str(path.expanduser().absolute()) for key, path in paths.items()}
+
+
+def data_settings(data: Config) -> Config:
+    """Those of them that a checkpoint keeps."""
+    return {key: value for key, value in data.items() if key not in UNSAVED_DATA_KEYS}
 
 
 def _default_stages(kind: Any) -> Config:
     """A class's default `stages` as plain data, if it has any."""
-    default = getattr(inspect.signature(kind).parameters.get("stages"), "default", None)
-    if not isinstance(default, dict):
-        return {}
-    return {"stages": {name: asdict(stage) for name, stage in default.items()}}
+    default = getattr(_parameters(kind).get("stages"), "default", None)
+    return {"stages": plain(default)} if isinstance(default, dict) else {}
 
 
 def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, str) and isinstance(new, dict):
+        old = {"class_path": old}
     if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    if "class_path" in old and new.get("class_path", old["class_path"]) != old["class_path"]:
         return new
     return old | {key: _merged(old.get(key), value) for key, value in new.items()}
 
 
-def _find_class(section: str, name: str) -> Any:
-    """One of ours by its name, or the user's own by its import path."""
-    if "." not in str(name):
-        if name not in CLASSES[section]:
-            raise unknown_choice(f"{section} class", str(name), CLASSES[section])
-        return CLASSES[section][name]
-    try:
-        return resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"Cannot import {name}: {error}. Put its folder on PYTHONPATH, or choose from: "
-            f"{', '.join(CLASSES[section])}."
-        ) from error
+def _import_named(value: Any) -> None:
+    """A config or an option is the user's own word. What is not found is named when it is used."""
+    for each in value.values() if isinstance(value, dict) else ():
+        _import_named(each)
+    if isinstance(value, str) and (path := CLASS_PATH.fullmatch(value)):
+        with suppress(ModuleNotFoundError):
+            import_module(path[1])
+
+
+def _find_class(section: str, name: Any) -> Any:
+    """One of ours by its name, in whichever module a release had it, or the user's by its path."""
+    name = str(name).rpartition(".")[2] if str(name).startswith("shapelight.") else name
+    return find_class(name, BASES[section], CLASSES[section], f"{section} class")
+
+
+def _constructors(kind: Any) -> list[Any]:
+    """Its own, and those that it passes `**kwargs` on to."""
+    chain = []
+    for base in (each for each in kind.__mro__[:-1] if "__init__" in vars(each)):
+        chain.append(base.__init__)
+        if not inspect.getfullargspec(inspect.unwrap(base.__init__)).varkw:
+            break
+    return chain
+
+
+def _parameters(kind: Any) -> dict[str, inspect.Parameter]:
+    signatures = (inspect.signature(each).parameters for each in reversed(_constructors(kind)))
+    return {name: each[name] for each in signatures for name in each if name != "self"}
+
+
+def _hints(kind: Any) -> dict[str, Any]:
+    return {k: v for each in reversed(_constructors(kind)) for k, v in get_type_hints(each).items()}
+
+
+def _is_plain(hint: Any) -> bool:
+    """For any other type, jsonargparse would import a class that the value names."""
+    if get_origin(hint) is Literal:
+        return True
+    parts = list(get_type_hints(hint).values()) if is_dataclass(hint) else get_args(hint)
+    return all(map(_is_plain, parts)) if parts else hint in PLAIN_TYPES
 
 
 def _check_arguments(place: str, given: Any, kind: Any, typed: bool = True) -> None:
     if not isinstance(given, dict):
         raise InputError(f"`{place}` is {given!r}, but needs settings below it.")
-    parameters = inspect.signature(kind).parameters
-    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        return
-    hints = get_type_hints(kind.__init__) if typed else {}
+    parameters, hints = _parameters(kind), _hints(kind) if typed else {}
     for key, value in given.items():
         if key not in parameters:
             raise unknown_choice(f"setting of {place}:", str(key), parameters)
@@ -210,7 +264,7 @@ def _check_arguments(place: str, given: Any, kind: Any, typed: bool = True) -> N
 
 
 def _check_complete(name: str, stages: Config) -> None:
-    """A stage without a length or a rate is most often another one, misspelt."""
+    """A stage without `epochs` or `lr` is most often another one, misspelt."""
     if isinstance(stages[name], dict) and not {"epochs", "lr"} <= stages[name].keys():
         mistake = unknown_choice(
             "stage", str(name), (str(other) for other in stages if other != name)

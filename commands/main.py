@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+from ..support.classes import import_users
 from ..support.errors import InputError, unknown_choice
 
 TRAINER_COMMANDS = {
@@ -24,7 +25,7 @@ FUNCTION_COMMANDS = {
     "search": "find the shapes nearest to a mesh or to pictures",
     "score": "compute retrieval metrics of a distance matrix",
     "report": "make the papers' tables from finished runs",
-    "export": "write a model as ONNX",
+    "export": "write a model to share, as ONNX or a small checkpoint",
     "cache": "show the place and size of the cache",
 }
 COMMANDS = TRAINER_COMMANDS | FUNCTION_COMMANDS
@@ -33,7 +34,9 @@ COMMANDS = TRAINER_COMMANDS | FUNCTION_COMMANDS
 def usage() -> str:
     lines = [f"  {name:<12} {summary}" for name, summary in COMMANDS.items()]
     closing = "Try: lightning fit --config quickstart/mvcnn"
-    return "\n".join(["usage: lightning COMMAND [--help]", "", *lines, "", closing])
+    return "\n".join(
+        ["usage: lightning COMMAND [--help] [--import FILE_OR_MODULE]", "", *lines, "", closing]
+    )
 
 
 def _load(name: str) -> ModuleType:
@@ -45,9 +48,23 @@ def _load(name: str) -> ModuleType:
         gc.enable()
 
 
+def _import_users(arguments: list[str]) -> list[str]:
+    """Does each --import, and returns the other arguments."""
+    others, waiting = [], iter(arguments)
+    for argument in waiting:
+        flag, equals, given = argument.partition("=")
+        if flag != "--import":
+            others.append(argument)
+        elif given := given if equals else next(waiting, ""):
+            import_users(given)
+        else:
+            raise InputError("--import needs a value.")
+    return others
+
+
 def run(arguments: list[str]) -> None:
     """Does what `lightning ARGUMENTS` does, raising InputError where that prints a message."""
-    name, *rest = arguments or ["--help"]
+    name, *rest = _import_users(arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(usage())
     elif name in TRAINER_COMMANDS:

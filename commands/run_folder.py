@@ -6,13 +6,15 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..lightning_modules.checkpoint import read_checkpoint
+from ..models.checkpoint import Saved, read_checkpoint
 from ..support.errors import InputError
 from ..support.progress import notice
+from .cli import ShapeCLI
+from .config import DATA_PATHS
 
 RUNS = Path("runs")
 # A run may change these when it resumes, and still be the same run.
-FREE_DATA_KEYS = ("root", "split_file", "batch_size", "skip_bad")
+FREE_DATA_KEYS = (*DATA_PATHS, "batch_size", "skip_bad")
 RUN_FILES = ("checkpoints", "config.yaml", "metrics.csv", "results.json", "predictions")
 RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
 
@@ -22,13 +24,13 @@ def is_first_process() -> bool:
     return all(os.environ.get(name, "0") == "0" for name in RANK_VARIABLES)
 
 
-def choose_folder(
-    command: str, name: str, given: Path | None, checkpoint: Path | None, data: dict[str, Any]
-) -> Path:
+def choose_folder(command: str, cli: ShapeCLI) -> Path:
     """Creates the folder: the run's own to resume it, else one that holds no earlier run."""
+    name, given = cli.config.name or type(cli.model).__name__, cli.path("run_dir")
+    checkpoint = cli.path("ckpt_path")
     home = _run_of(checkpoint) if checkpoint else None
-    if command == "fit" and home and checkpoint and (given or home).resolve() == home.resolve():
-        if not (reason := _reason_to_branch(home, checkpoint, data)):
+    if command == "fit" and home and cli.saved and (given or home).resolve() == home.resolve():
+        if not (reason := _reason_to_branch(home, cli.saved, cli.settings()["data"]["init_args"])):
             return home
         notice(f"{home} {reason}, so this run gets a folder of its own.")
         given = None
@@ -37,7 +39,10 @@ def choose_folder(
         if command == "fit":
             return _create_new(RUNS / name, stamp)
         return _create_new(home or RUNS / name, f"{command}_{stamp}")
-    if any((given / kept).exists() for kept in RUN_FILES):
+    # A fit that was killed before its first checkpoint has left its split, and nothing of worth.
+    barely_begun = (given / "split.json").exists() and not (given / "metrics.csv").exists()
+    restarts = cli.starts_or_resumes and barely_begun
+    if not restarts and any((given / kept).exists() for kept in RUN_FILES):
         last = given / "checkpoints" / "last.ckpt"
         resuming = f", or go on with it: --ckpt_path {last}" * (command == "fit" and last.exists())
         raise InputError(
@@ -47,12 +52,14 @@ def choose_folder(
     return given
 
 
-def _reason_to_branch(home: Path, checkpoint: Path, data: dict[str, Any]) -> str | None:
-    saved, last = read_checkpoint(checkpoint), home / "checkpoints" / "last.ckpt"
+def _reason_to_branch(home: Path, saved: Saved, data: dict[str, Any]) -> str | None:
+    last = home / "checkpoints" / "last.ckpt"
     if last.exists() and read_checkpoint(last).epochs > saved.epochs:
-        return f"has trained past {checkpoint.name}"
+        return "has trained past that checkpoint"
     for key, value in saved.run.get("data", {}).items():
-        if key not in FREE_DATA_KEYS and data.get(key) != value:
+        # A later release may have added settings below a key.
+        same = value.items() <= data[key].items() if key == "augment" else data.get(key) == value
+        if key not in FREE_DATA_KEYS and not same:
             return f"has another data.{key}"
     return None
 

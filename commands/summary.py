@@ -6,6 +6,7 @@ from pathlib import Path
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 
 def print_summary(folder: Path, as_json: bool) -> None:
@@ -14,22 +15,24 @@ def print_summary(folder: Path, as_json: bool) -> None:
     if as_json:
         print(json.dumps(results, indent=1))
         return
-    figures = {key: value for key, value in results.items() if key.count("/") == 1}
-    if figures:
-        Console(highlight=False).print(_table(figures))
+    metrics = {key: value for key, value in results.items() if key.count("/") == 1}
+    if metrics:
+        Console(highlight=False).print(_table(metrics))
     print(f"Run folder: {folder}")
-    split = next(iter(figures), "val/").partition("/")[0]
+    split = next(iter(metrics), "val/").partition("/")[0]
     for picture in sorted((folder / "pictures").glob(f"{split}_*.png")):
         print(f"Picture: {picture}")
 
 
-def _table(figures: dict[str, float | None]) -> Table:
-    by_name = {key.partition("/")[2]: value for key, value in figures.items()}
-    split = next(iter(figures)).partition("/")[0]
+def _table(metrics: dict[str, float | None]) -> Table:
+    by_name = {key.partition("/")[2]: value for key, value in metrics.items()}
+    split = next(iter(metrics)).partition("/")[0]
     table = Table(split, "mean over shapes", "mean over classes", box=box.SIMPLE_HEAD)
-    for key in by_name:
-        if "class_mean_" in key:
-            name = key.replace("class_mean_", "")
-            values = by_name[name], by_name[key]
-            table.add_row(name, *("-" if value is None else f"{value:.4f}" for value in values))
+    for name in dict.fromkeys(key.replace("class_mean_", "") for key in by_name):
+        by_class = next(
+            (key for key in by_name if key != name == key.replace("class_mean_", "")), ""
+        )
+        values = by_name.get(name), by_name.get(by_class)
+        if name != "queries_left_out" or values[0]:
+            table.add_row(Text(name), *("-" if each is None else f"{each:.4f}" for each in values))
     return table

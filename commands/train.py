@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,6 +13,8 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from ..callbacks import Checkpoints
 from ..callbacks.dashboard import wandb_run
+from ..datamodules.datasets import DATA_SETS
+from ..support.classes import plain
 from ..support.errors import InputError
 from ..support.progress import notice
 from .cli import ShapeCLI
@@ -19,7 +22,7 @@ from .config import SAVED_TRAINER_KEYS, data_settings
 from .hardware import keep_freed_memory
 from .run_folder import RUNS, choose_folder, is_first_process
 from .summary import print_summary
-from .trainer import make_trainer
+from .trainer import make_trainer, say_how_to_resume
 
 # Lightning's advice that does not apply here.
 NEEDLESS_WARNINGS = (
@@ -27,6 +30,7 @@ NEEDLESS_WARNINGS = (
     ".*smaller than the logging interval",
     ".*module\\(s\\) in eval mode",
     ".*Total length of .* is zero",
+    ".*WeightAveraging callback, but loading a checkpoint outside",
     ".*LightningCLI's args parameter",
     ".*isinstance\\(treespec, LeafSpec\\)",
 )
@@ -49,8 +53,7 @@ def train(command: str, arguments: list[str]) -> None:
         return
     if command != "fit" and not cli.config.ckpt_path:
         raise InputError(f"`{command}` needs a model: --ckpt_path RUN/checkpoints/best.ckpt")
-    # Scans the data's folder, so that a wrong root leaves no run folder behind.
-    cli.datamodule.spec  # noqa: B018
+    _build(command, cli)
 
     with _run_folder(command, cli) as folder:
         try:
@@ -73,22 +76,38 @@ def train(command: str, arguments: list[str]) -> None:
             print_summary(folder, as_json=cli.config.json)
 
 
+def _build(command: str, cli: ShapeCLI) -> None:
+    """Before there is a run folder, so that a wrong root or component leaves none behind."""
+    model, data, saved = cli.model, cli.datamodule, cli.saved
+    if saved and command != "fit":
+        data.adapt_to(saved.spec)
+        model.build(replace(data.spec, classes=saved.spec.classes))
+    else:
+        model.build(data.spec)
+
+
 def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
     model, data, config = cli.model, cli.datamodule, cli.config
+    kind = type(data)
     model.run_settings = {
         **{key: config[key] for key in ("name", "method", "seed_everything")},
         **{key: config.trainer[key] for key in SAVED_TRAINER_KEYS},
-        "data_class": type(data).__name__,
-        "data": data_settings(data),
+        "data_class": kind.__name__ if kind in DATA_SETS.values() else plain(kind),
+        "data": data_settings(cli.settings()["data"]["init_args"]),
     }
-    model.least_epochs = trainer.max_epochs or 0
+    model.least_epochs = config.trainer.max_epochs or 0
     trainer.fit(model, datamodule=data, ckpt_path=cli.path("ckpt_path"), weights_only=True)
+    if model.stopped_within_epoch or trainer.current_epoch < (trainer.max_epochs or 0):
+        if trainer.is_global_zero:
+            notice("The run was stopped before its stages' end, so it has no test and no results.")
+        say_how_to_resume(trainer)
+        return
 
     best = Checkpoints.path(trainer, "best")
     has_best = trainer.strategy.broadcast(best.exists())
     if not data.shapes("test"):
         notice("The data has no test shapes, so there is no test.")
-    elif has_best or model.usable:
+    elif has_best or not model.network.untrained:
         checkpoint = best if has_best else None
         trainer.test(model, datamodule=data, ckpt_path=checkpoint, verbose=False, weights_only=True)
     elif trainer.is_global_zero:
@@ -104,8 +123,8 @@ def _evaluate(command: str, cli: ShapeCLI, trainer: Trainer) -> None:
         weights_only=True,
         **quiet,
     )
-    if "val/autoencoder_iou@0.3" in cli.model.results and trainer.is_global_zero:
-        notice("The image encoder has not trained yet, so these are the autoencoder's figures.")
+    if any("/autoencoder_" in key for key in cli.model.results) and trainer.is_global_zero:
+        notice("The image encoder has not trained yet, so these are the autoencoder's metrics.")
 
 
 @contextmanager
@@ -114,10 +133,7 @@ def _run_folder(command: str, cli: ShapeCLI) -> Iterator[Path]:
     if not is_first_process():
         yield RUNS
         return
-    name = cli.config.name or type(cli.model).__name__
-    folder = choose_folder(
-        command, name, cli.path("run_dir"), cli.path("ckpt_path"), data_settings(cli.datamodule)
-    )
+    folder = choose_folder(command, cli)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:

@@ -7,14 +7,13 @@ from typing import Any
 
 import torch
 import yaml
-from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ProgressBar
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ProgressBar, StochasticWeightAveraging
 from lightning.pytorch.loggers import Logger
 
 from .. import callbacks
 from ..callbacks.dashboard import settle_wandb_mode, wandb_logger
-from ..callbacks.task import as_task
-from ..lightning_modules import MVCNN, MGNet
+from ..support.classes import imported
 from ..support.errors import InputError
 from ..support.files import replacing
 from ..support.progress import notice
@@ -31,11 +30,11 @@ class RunFolder(Callback):
         self.settings, self.metrics = settings, metrics
         self._recorded = False
 
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        trainer._default_root_dir = trainer.strategy.broadcast(trainer.default_root_dir)  # type: ignore[attr-defined]
+    def setup(self, trainer: Any, module: Any, stage: str) -> None:
+        trainer.folder = trainer.strategy.broadcast(trainer.default_root_dir)
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        training = trainer.current_epoch < as_task(module).schedule.epochs
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        training = trainer.current_epoch < module.schedule.epochs
         self._record(trainer, training)
         self.metrics.keep_epochs(trainer.current_epoch)
         if trainer.is_global_zero and training:
@@ -44,21 +43,18 @@ class RunFolder(Callback):
         # Lightning's own handler starts a collective in mid-step, and then exits with status 0.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_start(self, trainer: Trainer, module: Any) -> None:
         self._record(trainer)
 
-    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_test_start(self, trainer: Trainer, module: Any) -> None:
         self._record(trainer)
 
-    def on_predict_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_predict_start(self, trainer: Trainer, module: Any) -> None:
         self._record(trainer)
 
-    def on_exception(self, trainer: Trainer, module: LightningModule, error: BaseException) -> None:
-        last = callbacks.Checkpoints.path(trainer, "last")
-        if trainer.is_global_zero and self._recorded and last.exists():
-            config = Path(trainer.default_root_dir, "config.yaml")
-            command = ["lightning", "fit", "--config", str(config), "--ckpt_path", str(last)]
-            notice(f"To go on from the last finished epoch:\n  {shlex.join(command)}")
+    def on_exception(self, trainer: Trainer, module: Any, error: BaseException) -> None:
+        if self._recorded:
+            say_how_to_resume(trainer)
 
     def _record(self, trainer: Trainer, training: bool = False) -> None:
         if trainer.is_global_zero and not self._recorded:
@@ -74,18 +70,25 @@ class RunFolder(Callback):
         self._recorded = True
 
 
+def say_how_to_resume(trainer: Trainer) -> None:
+    last = callbacks.Checkpoints.path(trainer, "last")
+    if trainer.is_global_zero and last.exists():
+        config = Path(trainer.default_root_dir, "config.yaml")
+        command = ["lightning", "fit", "--config", str(config), "--ckpt_path", str(last)]
+        command += [word for given in imported for word in ("--import", given)]
+        command += ["--trainer.max_steps", "-1"] if trainer.max_steps > 0 else []
+        notice(f"To go on from the last finished epoch:\n  {shlex.join(command)}")
+
+
 def make_trainer(cli: ShapeCLI, folder: Path, fitting: bool) -> Trainer:
     given = cli.config_init.trainer
     own = given.callbacks or []
     own = own if isinstance(own, list) else [own]
     metrics = callbacks.MetricsFile(folder)
 
-    added: list[Callback] = [RunFolder(cli.settings(), metrics), callbacks.Results()]
-    if isinstance(cli.model, MGNet):
-        added += [callbacks.ReconstructionMedia(), callbacks.GridPredictions()]
-    if isinstance(cli.model, MVCNN):
-        added += [callbacks.Descriptors(), callbacks.RetrievalMedia(), callbacks.ClassPredictions()]
-    added.append(callbacks.Dashboard())
+    # Results comes after Pictures, as its last file marks a finished run.
+    added: list[Callback] = [RunFolder(cli.settings(), metrics), callbacks.Pictures()]
+    added += [callbacks.Results(), callbacks.Predictions(), callbacks.Dashboard()]
     if given.enable_checkpointing is not False:
         added.append(callbacks.Checkpoints())
     if given.enable_progress_bar is not False and not any(isinstance(c, ProgressBar) for c in own):
@@ -98,9 +101,10 @@ def make_trainer(cli: ShapeCLI, folder: Path, fitting: bool) -> Trainer:
         "precision": (given.precision or best_precision(given.accelerator))
         if fitting
         else "32-true",
-        # The stages end the fit.
-        "max_epochs": -1 if given.max_epochs is None else given.max_epochs,
     }
+    if given.max_epochs is None:  # The stages end the fit. Only SWA must know when beforehand.
+        averages = any(isinstance(each, StochasticWeightAveraging) for each in own)
+        options["max_epochs"] = cli.model.schedule.epochs if averages else -1
     if str(options["precision"]).endswith("16-true") or "64" in str(options["precision"]):
         raise InputError("trainer.precision must be 32-true, bf16-mixed or 16-mixed.")
     if given.benchmark is None and not given.deterministic and torch.cuda.is_available():
@@ -116,7 +120,4 @@ def _loggers(cli: ShapeCLI, folder: Path, fitting: bool) -> list[Logger]:
     mode = settle_wandb_mode()
     if given not in (None, True):
         return given if isinstance(given, list) else [given]
-    if mode == "offline":
-        runs = shlex.quote(str(folder / "wandb"))
-        notice(f"W&B is offline. To upload: wandb login && wandb sync {runs}/offline-run-*")
-    return [] if mode == "disabled" else [wandb_logger(folder, cli.config.name, mode)]
+    return [] if mode == "disabled" else [wandb_logger(folder, cli.config.name or "run", mode)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from ..geometry import UpAxis
-from ..lightning_modules import MVCNN
+from ..models.checkpoint import load_network
 from .inputs import best_device, rendered_images, training_views
 
 
@@ -18,14 +18,15 @@ class Classifier:
     """
 
     def __init__(self, ckpt_path: str | Path) -> None:
-        self.module = MVCNN.load_from_checkpoint(ckpt_path).to(best_device())
-        self.module.check_usable()
+        self.device = best_device()
+        self.network = load_network(ckpt_path).to(self.device)
+        self.network.check_usable("classifier")
 
     @torch.inference_mode()
     def __call__(self, mesh: str | Path, up: UpAxis | None = None) -> dict[str, float]:
         """Each class and its probability, likeliest first. `up` defaults to the model's."""
-        spec = replace(self.module.spec, up=up or self.module.spec.up)
+        spec = replace(self.network.spec, up=up or self.network.spec.up)
         images = rendered_images(training_views(Path(mesh), spec), spec)
-        logits, _ = self.module.describe(images[None].to(self.module.device))
+        logits = self.network(images[None].to(self.device), "logits")["logits"]
         probabilities = zip(spec.classes, logits[0].softmax(0).tolist(), strict=True)
         return dict(sorted(probabilities, key=lambda pair: -pair[1]))

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry import Mesh, render
-from ..models import Backbone, ClassCentres, MultiViewEncoder
 from ..models.batch import DataSpec
-from ..models.view_pooling import POOLINGS
+from ..models.checkpoint import load_network
+from ..models.network import Architecture, ShapeNetwork
 from ..support.errors import InputError
 from .inputs import best_device, rendered_images
 
@@ -37,7 +37,7 @@ class Describer:
     """Gives descriptors of length 1. Make one with `pretrained` or `from_checkpoint`."""
 
     def __init__(
-        self, spec: DataSpec, backbone: str, pooling: str, pool_after: str | None, centres: int = 0
+        self, spec: DataSpec, backbone: Any, pooling: Any, pool_after: str | None, centres: int = 0
     ) -> None:
         self.spec = spec
         self.architecture: dict[str, Any] = {
@@ -45,12 +45,15 @@ class Describer:
             "pooling": pooling,
             "pool_after": pool_after,
         }
-        network = Backbone(backbone, 3 if spec.colour else 1, spec.image_size)
-        self.encoder = MultiViewEncoder(network, POOLINGS[pooling](), pool_after)
-        self.parts = nn.ModuleDict(dict(self.encoder.named_children()))
+        classifier = "centres" if centres else None
+        architecture = Architecture(backbone, pooling, pool_after=pool_after, classifier=classifier)
+        self.network = ShapeNetwork(architecture, replace(spec, classes=[""] * centres))
+        self.parts = nn.ModuleDict(
+            {"backbone": self.network.backbone, "pooling": self.network.pooling}
+        )
         if centres:
             self.architecture["centres"] = centres
-            self.parts["centres"] = ClassCentres(network.width, centres)
+            self.parts["centres"] = self.network.classifier
         self.device = best_device()
         self.parts.to(self.device).eval()
 
@@ -59,7 +62,7 @@ class Describer:
         """A timm model with its published weights, which are downloaded, or those in a file."""
         describer = cls(PRETRAINED_SPEC, backbone or DEFAULT_BACKBONE, PRETRAINED_POOLING, None)
         try:
-            describer.encoder.backbone.load_pretrained(Path(weights) if weights else None)
+            describer.network.backbone.load_pretrained(Path(weights) if weights else None)
         except InputError as error:
             # Its second line is advice for `fit`.
             raise InputError(
@@ -71,17 +74,13 @@ class Describer:
     @classmethod
     def from_checkpoint(cls, ckpt_path: str | Path) -> Self:
         """The encoder of a trained MVCNN."""
-        from ..lightning_modules import MVCNN  # Searching does without Lightning's slow import.
-
-        module = MVCNN.load_from_checkpoint(ckpt_path)
-        module.check_usable()
-        chosen = module.hparams
-        spec = replace(module.spec, classes=[])
-        centres = len(module.spec.classes) if chosen.classifier == "centres" else 0
-        describer = cls(spec, chosen.backbone, chosen.pooling, module.encoder.pool_after, centres)
-        describer.encoder.load_state_dict(module.encoder.state_dict())
-        if centres:
-            describer.parts["centres"].load_state_dict(module.classifier.state_dict())
+        network = load_network(ckpt_path)
+        network.check_usable("pooling")
+        chosen, spec = network.architecture, replace(network.spec, classes=[])
+        centres = len(network.spec.classes) if chosen.classifier == "centres" else 0
+        describer = cls(spec, chosen.backbone, chosen.pooling, chosen.pool_after, centres)
+        for name, part in describer.network.named_children():
+            part.load_state_dict(network.get_submodule(name).state_dict())
         return describer
 
     @classmethod
@@ -117,7 +116,6 @@ class Describer:
     @torch.inference_mode()
     def describe_images(self, images: Tensor) -> Tensor:
         """Float images [V, C, S, S] of one object to its float32 descriptor [D], on the CPU."""
-        features = self.encoder(images[None].to(self.device))
-        if "centres" in self.parts:
-            _, features = self.parts["centres"](features)
+        wanted = "descriptors" if "centres" in self.parts else "features"
+        features = self.network(images[None].to(self.device), wanted)[wanted]
         return functional.normalize(features)[0].cpu()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..lightning_modules import MGNet
+from ..models.checkpoint import load_network
 from ..support.errors import InputError
 from ..support.outputs import for_each_file
 from .inputs import best_device, picture_image
@@ -33,8 +33,9 @@ class Reconstructor:
         if not 0 < threshold < 1:
             raise InputError(f"The threshold is {threshold}; use a probability between 0 and 1.")
         self.threshold = threshold
-        self.module = MGNet.load_from_checkpoint(ckpt_path).to(best_device())
-        self.module.check_usable()
+        self.device = best_device()
+        self.network = load_network(ckpt_path).to(self.device)
+        self.network.check_usable("decoder")
 
     def __call__(
         self, picture: str | Path, mask: str | Path | None = None, reframe: bool = True
@@ -64,7 +65,8 @@ class Reconstructor:
             raise InputError(f"Give a mask, or None, for each of the {len(pictures)} pictures.")
         paired = dict(zip(map(Path, pictures), masks or [None] * len(pictures), strict=True))
         images = self._read(paired, reframe)
-        probabilities = self.module.occupancy(images[None].to(self.module.device))[0].cpu().numpy()
+        (fused,) = self.network(images[None].to(self.device), "fused_probabilities").values()
+        probabilities = fused[0].cpu().numpy()
         shape = Reconstruction(_tiled(images).numpy(), probabilities, self.threshold)
         if not shape.grid().any():
             raise InputError(
@@ -80,7 +82,7 @@ class Reconstructor:
         def read(path: Path) -> None:
             mask = masks[path]
             images.append(
-                picture_image(path, self.module.spec, Path(mask) if mask else None, reframe)
+                picture_image(path, self.network.spec, Path(mask) if mask else None, reframe)
             )
 
         for_each_file(list(masks), read, "Reading")

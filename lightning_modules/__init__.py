@@ -1,11 +1,8 @@
-"""The two tasks, apart and together, as LightningModules."""
+"""ShapeModule, which trains a ShapeNetwork in stages, and its presets."""
 
-from ..callbacks.schedule import Stage
-from .mgnet import MGNet
-from .multi_task import MultiTask
-from .mvcnn import MVCNN
-from .task import TaskModule
+from .evaluator import Evaluator
+from .module import ShapeModule
+from .presets import MVCNN, PRESETS, MGNet, MultiTask
+from .stages import Stage
 
-TASKS: dict[str, type[TaskModule]] = {task.__name__: task for task in (MGNet, MVCNN, MultiTask)}
-
-__all__ = ["MVCNN", "TASKS", "MGNet", "MultiTask", "Stage", "TaskModule"]
+__all__ = ["MVCNN", "PRESETS", "Evaluator", "MGNet", "MultiTask", "ShapeModule", "Stage"]

@@ -1,46 +1,87 @@
 """One optimizer for all stages. It passes over frozen parts, whose gradients stay None."""
 
-from typing import Any, Literal
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
-import torch
-from lightning import LightningModule
+from lightning import Trainer
 from timm.optim import Muon
+from torch import optim
+from torch.optim import SGD, AdamW, Optimizer
 
-OptimizerName = Literal["sgd", "adamw", "muon"]
+from ..models.components import Component, Recipe
 
-
-def make_optimizer(module: LightningModule) -> torch.optim.Optimizer:
-    name, settings = module.hparams["optimizer"], group_settings(module)
-    weights = [each for each in module.parameters() if each.ndim > 1]
-    # Biases, norms and LMPF's weights.
-    undecayed = [each for each in module.parameters() if each.ndim <= 1]
-    if name == "muon":
-        matrices = [each for each in weights if each.ndim == 2]
-        kernels = [each for each in weights if each.ndim > 2]
-        return Muon(_groups([matrices, undecayed, kernels], settings))
-    kind = torch.optim.SGD if name == "sgd" else torch.optim.AdamW
-    return kind(_groups([weights, undecayed], settings), fused=settings[0]["fused"])
+OPTIMIZERS: dict[str, type] = {"sgd": SGD, "adamw": AdamW, "muon": Muon}
+# On resuming, these come from the settings of today and not from the saved state.
+RENEWED = ("params", "param_names", "weight_decay", "momentum", "betas", "fused")
 
 
-def group_settings(module: LightningModule) -> list[dict[str, Any]]:
-    """The settings of the parameter groups, apart from the rate, which the stages set."""
-    trainer, momentum = module.trainer, module.hparams["momentum"]
-    decays = [{"weight_decay": decay} for decay in (module.hparams["weight_decay"], 0.0)]
-    if module.hparams["optimizer"] == "muon":
+def optimizer_recipe(component: Component) -> tuple[Recipe, float | None]:
+    """The optimizer without a learning rate, and the one that it was given, for the stages."""
+    known = OPTIMIZERS | {kind.__name__: kind for kind in vars(optim).values() if _is_torchs(kind)}
+    recipe = Recipe.of(component, "optimizer", known, Optimizer)
+    others = {key: value for key, value in recipe.arguments.items() if key != "lr"}
+    return replace(recipe, arguments=others), recipe.arguments.get("lr")
+
+
+def _is_torchs(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Optimizer) and kind is not Optimizer
+
+
+def make_optimizer(module: Any) -> Optimizer:
+    """Parameters share a group unless their learning rates or settings may differ."""
+    method, settings = module.method, module.settings
+    recipe, stages = method.optimizer, method.schedule.stages.values()
+    decay = recipe.arguments.get("weight_decay", settings["weight_decay"])
+    groups = defaultdict(list)
+    for name, parameter in module.named_parameters():
+        part = name.split(".")[1]
+        has_own_lr = any(method.own_lr(stage, part) is not None for stage in stages)
         # Muon takes the convolutions. On the wide linear layers it would cost a fifth of a step.
-        adamw = {"use_fallback": True, "betas": (momentum, 0.95)}
-        return [*(adamw | decay for decay in decays), {"momentum": momentum} | decays[0]]
-    sgd = module.hparams["optimizer"] == "sgd"
+        kind = "kernels" if recipe.kind is Muon and parameter.ndim > 2 else "weights"
+        # Biases, norms and LMPF's weights do not decay.
+        kind = "undecayed" if parameter.ndim <= 1 and decay else kind
+        groups[part if has_own_lr else "model", kind].append((name, parameter))
+    described = [
+        {"params": members, "name": f"{part}-{kind}", "part": part}
+        | ({"weight_decay": 0.0 if kind == "undecayed" else decay})
+        | ({"use_fallback": kind != "kernels"} if recipe.kind is Muon else {})
+        for (part, kind), members in groups.items()
+    ]
+    defaults = _defaults(recipe.kind, settings["momentum"], module.trainer)
+    return recipe.make(described, lr=module.stage.lr, **defaults)
+
+
+def _defaults(kind: type, momentum: float, trainer: Trainer) -> dict[str, Any]:
+    if kind is Muon:
+        return {"momentum": momentum, "betas": (momentum, 0.95)}
+    if kind not in (SGD, AdamW):
+        return {}
     fused = (
         trainer.strategy.root_device.type in ("cpu", "cuda")
         # Lightning cannot clip the gradients of a fused optimizer under mixed precision.
         and not trainer.gradient_clip_val
         # Fused SGD's momentum stays uninitialised if fp16's scaler skips its first step.
-        and not (sgd and trainer.precision == "16-mixed")
+        and not (kind is SGD and trainer.precision == "16-mixed")
     )
-    shared = {"fused": fused} | ({"momentum": momentum} if sgd else {"betas": (momentum, 0.999)})
-    return [shared | decay for decay in decays]
+    return {"fused": fused, "momentum": momentum, "betas": (momentum, 0.999)}
 
 
-def _groups(parameters: list[list[Any]], settings: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"params": each, **own} for each, own in zip(parameters, settings, strict=True)]
+def regrouped(saved: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """A saved optimizer's state in the groups of a fresh one, matched by the parameters' names."""
+    places = {
+        name: place
+        for group in fresh["param_groups"]
+        for name, place in zip(group["param_names"], group["params"], strict=True)
+    }
+    state = dict(fresh["state"])
+    for group in saved["param_groups"]:
+        names = [name for name in group["param_names"] if name in places]
+        kept = zip(names, group["params"], strict=True)
+        state |= {places[name]: saved["state"][old] for name, old in kept if old in saved["state"]}
+    before = {group.get("name"): group for group in saved["param_groups"]}
+    groups = [
+        group | before.get(group["name"], {}) | {key: group[key] for key in RENEWED if key in group}
+        for group in fresh["param_groups"]
+    ]
+    return {"state": state, "param_groups": groups}

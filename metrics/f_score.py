@@ -46,6 +46,9 @@ class SurfaceFScore(SampleMetric):
             scores = torch.tensor(list(pool.map(self._score, *grids)), device=probabilities.device)
         self.keep(index, scores=scores, labels=labels)
 
+    def by_shape(self) -> dict[str, Tensor]:
+        return {"f_score": self.rows()["scores"]}
+
     def compute(self) -> dict[str, Tensor]:
         if not (rows := self.rows()):
             return {}

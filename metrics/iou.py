@@ -9,6 +9,9 @@ from torch import Tensor
 from .means import named_means
 from .sample_state import SampleMetric
 
+# The probability above which a voxel counts as solid, where one value is needed.
+THRESHOLD = 0.3
+
 
 class VoxelIoU(SampleMetric):
     """Each shape's IoU of `prediction > t`, averaged over shapes: voxels are never pooled.
@@ -45,13 +48,17 @@ class VoxelIoU(SampleMetric):
         )
         self.keep(index, overlaps=overlaps, labels=labels)
 
+    def by_shape(self) -> dict[str, Tensor]:
+        intersection, union = self.rows()["overlaps"].double().unbind(2)
+        iou = torch.where(union > 0, intersection / union, 1)
+        return {f"iou@{each:g}": iou[:, place] for place, each in enumerate(self.thresholds)}
+
     def compute(self) -> dict[str, Tensor]:
         if not (rows := self.rows()):
             return {}
-        intersection, union = rows["overlaps"].double().unbind(2)
-        iou = torch.where(union > 0, intersection / union, 1)
-        names = [f"iou@{threshold:g}" for threshold in self.thresholds]
-        return named_means(names, iou, rows.get("labels"), self.class_names)
+        scores = self.by_shape()
+        columns = torch.stack(list(scores.values()), dim=1)
+        return named_means(list(scores), columns, rows.get("labels"), self.class_names)
 
 
 def _overlaps(probabilities: Tensor, target: Tensor, thresholds: tuple[float, ...]) -> Tensor:

@@ -6,12 +6,14 @@ from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .backbone import Backbone
+    from .batch import DataSpec
+    from .checkpoint import load_network
     from .classifiers import ClassCentres
     from .contours import Contours
     from .image_encoder import CodeHead, Encoding, ImageEncoder
     from .lifting import LiftingHead
     from .losses import camera_loss, code_loss, contour_loss, overlap_loss, reconstruction_loss
-    from .multi_view import MultiViewEncoder
+    from .network import Architecture, ShapeNetwork
     from .view_fusion import ViewFusion
     from .view_pooling import LMPF, MaxPooling, MeanPooling
     from .voxel_decoder import VolumeDecoder, VoxelDecoder
@@ -19,16 +21,18 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LMPF",
+    "Architecture",
     "Backbone",
     "ClassCentres",
     "CodeHead",
     "Contours",
+    "DataSpec",
     "Encoding",
     "ImageEncoder",
     "LiftingHead",
     "MaxPooling",
     "MeanPooling",
-    "MultiViewEncoder",
+    "ShapeNetwork",
     "ViewFusion",
     "VolumeDecoder",
     "VoxelDecoder",
@@ -36,6 +40,7 @@ __all__ = [
     "camera_loss",
     "code_loss",
     "contour_loss",
+    "load_network",
     "overlap_loss",
     "reconstruction_loss",
 ]
@@ -55,7 +60,10 @@ __getattr__ = lazy_exports(
         "contour_loss": "losses",
         "overlap_loss": "losses",
         "reconstruction_loss": "losses",
-        "MultiViewEncoder": "multi_view",
+        "Architecture": "network",
+        "ShapeNetwork": "network",
+        "load_network": "checkpoint",
+        "DataSpec": "batch",
         "ViewFusion": "view_fusion",
         "LMPF": "view_pooling",
         "MaxPooling": "view_pooling",

@@ -1,28 +1,35 @@
 """Any image network as a function from images to feature vectors."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from timm.models import load_pretrained
+from timm.models import load_pretrained, load_state_dict
 from timm.models.senet import SEModule
 from torch import Tensor, nn
 
 from ..support.errors import InputError, unknown_choice
 from .classic_cnns import CLASSIC_CNNS
+from .components import Component, Recipe
 
 # Below it, strided convolutions meet maps of one pixel, where bf16 gradients are wrong on a CPU.
 SMALLEST_IMAGE = 32
+PROBE_SEED = 0x5EED_CAFE
 
 
-def check_backbone(name: str) -> None:
-    """Refuses all but built-in architectures, so that building one never needs the network."""
-    architecture, _, tag = name.partition(".")
-    if name not in CLASSIC_CNNS and not timm.is_model(architecture):
-        raise unknown_choice("backbone", architecture, [*CLASSIC_CNNS, *timm.list_models()])
-    if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
-        raise unknown_choice("backbone", name, [architecture, *tagged])
+def check_backbone(name: Component) -> Recipe | None:
+    """The recipe of a user's class. Names must be built in, so that none needs the network."""
+    architecture, _, tag = str(name).partition(".")
+    if name in list(CLASSIC_CNNS) or timm.is_model(architecture):
+        if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
+            raise unknown_choice("backbone", str(name), [architecture, *tagged])
+        return None
+    if not isinstance(name, str) or tag.rpartition(".")[2][:1].isupper():
+        return Recipe.of(name, "backbone")
+    raise unknown_choice("backbone", architecture, [*CLASSIC_CNNS, *timm.list_models()])
 
 
 class _ChannelsLastSE(SEModule):
@@ -38,7 +45,8 @@ class Backbone(nn.Module):
     """Images [N, C, S, S] in [0, 1] to features [N, width], normalised as the weights expect.
 
     Args:
-        name: A timm model, `lmpf_cnn` or `alexnet`. It starts at random until `load_pretrained`.
+        name: A timm model, `lmpf_cnn` or `alexnet`, which starts at random until
+            `load_pretrained`; or a user's class.
         channels: C, 1 or 3.
         image_size: S.
     """
@@ -46,26 +54,29 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, channels: int, image_size: int) -> None:
+    def __init__(self, name: Component, channels: int, image_size: int) -> None:
         super().__init__()
-        check_backbone(name)
+        self.recipe = check_backbone(name)
         if image_size < SMALLEST_IMAGE:
             raise InputError(f"data.image_size is {image_size}; use {SMALLEST_IMAGE} or more.")
-        self.name, self.channels, self.image_size = name, channels, image_size
+        self.name = self.recipe.kind.__name__ if self.recipe else str(name)
+        self.channels, self.image_size = channels, image_size
         self.net = self._create()
         self.net.to(memory_format=torch.channels_last)
         for layer in self.net.modules():
             if type(layer) is SEModule:
                 layer.__class__ = _ChannelsLastSE
+        expected = getattr(self.net, "pretrained_cfg", {"mean": [0.0] * 3, "std": [1.0] * 3})
         for statistic in ("mean", "std"):
-            values = torch.tensor(self.net.pretrained_cfg[statistic]).view(-1, 1, 1)
+            values = torch.tensor(expected[statistic]).view(-1, 1, 1)
             self.register_buffer(statistic, values if channels == 3 else values.mean(0, True))
         self.width = self.example()[0].shape[1]
 
     @property
     def stages(self) -> list[str]:
         """The submodules of `net` through which all of the signal passes, in order."""
-        return [stage["module"] for stage in getattr(self.net, "feature_info", [])]
+        listed = [stage["module"] for stage in getattr(self.net, "feature_info", [])]
+        return listed or [name for name, _ in self.net.named_children()]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.net(self._normalised(images))
@@ -77,6 +88,39 @@ class Backbone(nn.Module):
         return self.net.forward_intermediates(
             self._normalised(images), self._maps(last_map), stop_early=True, intermediates_only=True
         )
+
+    def features_and_output(
+        self, images: Tensor, last_map: int | None
+    ) -> tuple[list[Tensor], Tensor]:
+        """`features` and `forward`, from one pass."""
+        if last_map is None:
+            output = self(images)
+            return [output], output
+        last, maps = self.net.forward_intermediates(self._normalised(images), self._maps(last_map))
+        return maps, self.net.forward_head(last)
+
+    def pooled(self, images: Tensor, pooling: Callable[[Tensor], Tensor], stage: str) -> Tensor:
+        """Images [B, V, C, S, S] to [B, width]: MVCNN's CNN1 up to `stage`, then its CNN2."""
+
+        def pool(_stage: nn.Module, _inputs: object, features: Tensor) -> Tensor:
+            channels = -1 if self._is_channels_last(features) else 1
+            views = features.movedim(channels, 1).unflatten(0, images.shape[:2])
+            return pooling(views).movedim(1, channels)
+
+        # A hook cuts any architecture in two without knowing how it is put together.
+        with self.net.get_submodule(stage).register_forward_hook(pool):
+            return self(images.flatten(0, 1))
+
+    def width_after(self, stage: str | None) -> int:
+        """The channels that leave one of `stages`, or the whole backbone."""
+        if stage is None:
+            return self.width
+        if stage not in self.stages:
+            raise unknown_choice(f"stage of {self.name}", stage, self.stages)
+        seen: list[Tensor] = []
+        with self.net.get_submodule(stage).register_forward_hook(lambda *all: seen.append(all[2])):
+            self.example()
+        return seen[0].shape[-1 if self._is_channels_last(seen[0]) else 1]
 
     @torch.no_grad()
     def example(self, last_map: int | None = None) -> list[Tensor]:
@@ -105,9 +149,11 @@ class Backbone(nn.Module):
         self.net.prune_intermediate_layers(self._maps(last_map))
 
     def load_pretrained(self, file: Path | None = None) -> None:
-        """Loads the published weights, or those in `file`."""
+        """Loads the published weights, or those in `file`. A user's class has no published ones."""
+        if self.recipe and not file:
+            return
         try:
-            weights = self._create_pretrained(file).state_dict()
+            weights = self._pretrained_weights(file)
             self.net.load_state_dict({name: weights[name] for name in self.net.state_dict()})
         except Exception as error:  # Hubs, files and formats each fail in their own way.
             cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
@@ -115,22 +161,44 @@ class Backbone(nn.Module):
                 f"Could not load pretrained weights for {self.name} from "
                 f"{file or 'the model hub'}: {cause}\n"
                 "Give a local file (--model.pretrained FILE), choose another backbone "
-                "(--model.backbone NAME), or start at random (--model.pretrained false)."
+                "(--model.backbone NAME), or start at random (--model.pretrained false). "
+                "A run's checkpoint goes to --model.start_from."
             ) from error
 
     def _normalised(self, images: Tensor) -> Tensor:
         # `to`, unlike `contiguous`, also restrides images of one channel.
         return ((images - self.mean) / self.std).to(memory_format=torch.channels_last)
 
+    def _is_channels_last(self, features: Tensor) -> bool:
+        return features.ndim == 3 or getattr(self.net, "output_fmt", None) == "NHWC"
+
     def _maps(self, last: int) -> list[int]:
         return list(range(self.map_number(last) + 1))
 
     def _create(self, **options: Any) -> Any:
+        if self.recipe:
+            return self.recipe.make(channels=self.channels, image_size=self.image_size)
         if self.name in CLASSIC_CNNS:
             return CLASSIC_CNNS[self.name](self.channels)
         if timm.get_pretrained_cfg_value(self.name, "fixed_input_size"):
             options["img_size"] = self.image_size
         return timm.create_model(self.name, in_chans=self.channels, num_classes=0, **options)
+
+    def _pretrained_weights(self, file: Path | None) -> dict[str, Tensor]:
+        if file is None:
+            return self._create_pretrained(None).state_dict()
+        if self.recipe:
+            return load_state_dict(str(file))
+        # timm passes over what a file lacks. From one seed, such weights equal the random ones.
+        made = []
+        for create in (self._create, partial(self._create_pretrained, file)):
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(PROBE_SEED)
+                made.append(create().state_dict())
+        for name, weight in self.net.named_parameters():
+            if weight.ndim > 1 and weight.std() > 0 and made[0][name].equal(made[1][name]):
+                raise KeyError(f"the file has no weights for {name}")
+        return made[1]
 
     def _create_pretrained(self, file: Path | None) -> nn.Module:
         source = {"file": str(file)} if file else {}

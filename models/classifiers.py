@@ -1,13 +1,10 @@
 """MVCNN's heads: pooled features [B, D] to class logits [B, K] and descriptors [B, D]."""
 
 import math
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-ClassifierName = Literal["linear", "centres"]
 
 # The scale of the cosines that decide which centres a descriptor is drawn to.
 PULL_SHARPNESS = 16.0
@@ -33,7 +30,7 @@ class ClassCentres(nn.Module):
     def __init__(self, width: int, classes: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.norm, self.dropout = nn.BatchNorm1d(width, affine=False), nn.Dropout(dropout)
-        # Only their directions count, so short ones turn quickly even at a backbone's low rate.
+        # Only their directions count, so short ones turn quickly even at a backbone's low lr.
         self.centres = nn.Parameter(1e-3 * torch.randn(classes, width))
         # With labels smoothed by 0.1, the loss is then least where shapes lie on their centres.
         self.scale = math.log(1 + 9 * classes) * (classes - 1) / classes
@@ -47,4 +44,4 @@ class ClassCentres(nn.Module):
             return self.scale * cosines, functional.normalize(directions + likely)
 
 
-CLASSIFIERS: dict[str, type[nn.Module]] = {"linear": LinearClassifier, "centres": ClassCentres}
+CLASSIFIERS: dict[str, type] = {"linear": LinearClassifier, "centres": ClassCentres}

@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .backbone import Backbone
-
 HIDDEN_WIDTH = 1024
 
 
@@ -23,6 +21,10 @@ class Encoding(NamedTuple):
     code: Tensor
     volume: Tensor | None = None
     cameras: Tensor | None = None
+
+    def first_of(self, views: int) -> "Encoding":
+        """The first of each shape's `views`."""
+        return Encoding(*(None if each is None else each[::views] for each in self))
 
     def followed_by(self, other: "Encoding") -> "Encoding":
         """The codes and volumes of both, as one batch."""
@@ -46,24 +48,14 @@ class CodeHead(nn.Sequential):
 
 
 class ImageEncoder(nn.Module):
-    """Images [N, C, S, S] to their encodings.
+    """A backbone's features of N images to their encodings. `fusion` is for the caller to apply."""
 
-    Args:
-        backbone: The image network.
-        head: Turns `backbone.features(images, feature_map)` into the encodings.
-        fusion: Merges those of one shape's views. It is for the caller to apply.
-        feature_map: As in `Backbone.features`.
-    """
-
-    def __init__(
-        self, backbone: Backbone, head: nn.Module, fusion: nn.Module, feature_map: int | None
-    ) -> None:
+    def __init__(self, head: nn.Module, fusion: nn.Module) -> None:
         super().__init__()
-        self.backbone, self.head, self.fusion = backbone, head, fusion
-        self.feature_map = feature_map
+        self.head, self.fusion = head, fusion
 
-    def forward(self, images: Tensor, *for_head: Tensor) -> Encoding:
-        return self.head(self.backbone.features(images, self.feature_map), *for_head)
+    def forward(self, features: list[Tensor], *guide: Tensor) -> Encoding:
+        return self.head(features, *guide)
 
 
 def flat(features: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
-"""3DMGNet's losses. Each is taken per shape and averaged over the batch."""
+"""The built-in losses. Each is taken per shape and averaged over the batch."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from .cameras import cell_centres, project
+from .contours import Contours
 
 
 def reconstruction_loss(logits: Tensor, grids: Tensor) -> Tensor:
@@ -41,3 +42,47 @@ def camera_loss(estimated: Tensor, true: Tensor) -> Tensor:
 def _distance(first: Tensor, second: Tensor) -> Tensor:
     # Unlike the root of a sum of squares, the norm's gradient at zero is zero.
     return torch.linalg.vector_norm((first - second).flatten(1), dim=1).mean()
+
+
+# As components: the parameters of `forward` name what each reads.
+
+
+class Classification(nn.CrossEntropyLoss):
+    def forward(self, logits: Tensor, label: Tensor) -> Tensor:
+        return super().forward(logits, label)
+
+
+class Reconstruction(nn.Module):
+    def forward(self, grid_logits: Tensor, grids: Tensor) -> Tensor:
+        return reconstruction_loss(grid_logits, grids)
+
+
+class Overlap(nn.Module):
+    def forward(self, probabilities: Tensor, grids: Tensor) -> Tensor:
+        return overlap_loss(probabilities, grids)
+
+
+class Contour(nn.Module):
+    def __init__(self, resolution: int) -> None:
+        super().__init__()
+        self.contours = Contours(resolution)
+
+    def forward(self, probabilities: Tensor, grids: Tensor) -> Tensor:
+        return contour_loss(self.contours(probabilities), self.contours(grids))
+
+
+class Code(nn.Module):
+    def forward(self, image_codes: Tensor, voxel_codes: Tensor) -> Tensor:
+        views = len(image_codes) // len(voxel_codes)
+        return code_loss(image_codes, voxel_codes.repeat_interleave(views, 0))
+
+
+class Camera(nn.Module):
+    def forward(self, estimated_cameras: Tensor, cameras: Tensor, views: int) -> Tensor:
+        return camera_loss(estimated_cameras, cameras[:, :views].flatten(0, 1))
+
+
+LOSSES: dict[str, type] = {
+    kind.__name__.lower(): kind
+    for kind in (Classification, Reconstruction, Overlap, Contour, Code, Camera)
+}

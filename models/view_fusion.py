@@ -2,19 +2,21 @@
 
 from torch import Tensor, nn
 
+from .components import Recipe
 from .image_encoder import Encoding, standardise
-from .view_pooling import make_pooling
-
-# LMPF starts halfway between the maximum and the mean.
-LMPF_START = (0.5, 0.5)
+from .view_pooling import POOLINGS
 
 
 class ViewFusion(nn.Module):
     """The encodings of B * V images to those of B shapes. A lone view passes unchanged."""
 
-    def __init__(self, pooling: str) -> None:
+    def __init__(self, pooling: Recipe, code_size: int, width: int) -> None:
         super().__init__()
-        self.codes, self.volumes = (make_pooling(pooling, LMPF_START) for _ in range(2))
+        # LMPF starts halfway between the maximum and the mean.
+        self.codes, self.volumes = (
+            pooling.make(width=channels, w1=0.5, w2=0.5) for channels in (code_size, width)
+        )
+        self.elementwise = pooling.kind in POOLINGS.values()
 
     def forward(self, encoding: Encoding, views: int) -> Encoding:
         if views == 1:
@@ -22,6 +24,8 @@ class ViewFusion(nn.Module):
         code = standardise(self.codes(encoding.code.unflatten(0, (-1, views))))
         if encoding.volume is None:
             return Encoding(code)
+        if not self.elementwise:
+            return Encoding(code, self.volumes(encoding.volume.unflatten(0, (-1, views))))
         # Pooled channels last, which keeps the decoder's memory layout.
         cells: Tensor = encoding.volume.movedim(1, -1).unflatten(0, (-1, views))
         return Encoding(code, self.volumes(cells).to(cells.dtype).movedim(-1, 1))

@@ -1,7 +1,5 @@
 """Layers that merge views element by element: [B, V, ...] to [B, ...]."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 
@@ -29,10 +27,8 @@ class LMPF(nn.Module):
         wide = features.to(self.weights.dtype)
         return w1 * wide.amax(1) + w2 * wide.mean(1)
 
+    def logged(self) -> dict[str, Tensor]:
+        return dict(zip(("w1", "w2"), self.weights.detach().clone(), strict=True))
 
-PoolingName = Literal["lmpf", "max", "mean"]
-POOLINGS: dict[str, type[nn.Module]] = {"lmpf": LMPF, "max": MaxPooling, "mean": MeanPooling}
 
-
-def make_pooling(name: str, lmpf_start: tuple[float, float]) -> nn.Module:
-    return LMPF(*lmpf_start) if name == "lmpf" else POOLINGS[name]()
+POOLINGS: dict[str, type] = {"lmpf": LMPF, "max": MaxPooling, "mean": MeanPooling}

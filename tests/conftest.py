@@ -21,6 +21,8 @@ def sealed_environment(tmp_path_factory):
         patch.setenv("WANDB_MODE", "disabled")
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        patch.setenv("HF_HUB_CACHE", str(home / "hub"))
+        patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home / "hub"))
         patch.chdir(home)
         yield
 

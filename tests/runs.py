@@ -9,6 +9,7 @@ from unittest import mock
 import torch
 
 from shapelight.commands.main import run
+from shapelight.models.checkpoint import read_checkpoint
 
 LIGHTNING = str(Path(sys.executable).with_name("lightning"))
 
@@ -78,7 +79,7 @@ def checkpoint(folder, name="best"):
 
 
 def weights(folder, name="last"):
-    return torch.load(checkpoint(folder, name), weights_only=True)["state_dict"]
+    return read_checkpoint(checkpoint(folder, name)).weights
 
 
 def results(folder):

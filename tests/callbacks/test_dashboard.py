@@ -14,6 +14,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 from shapelight.callbacks import drawing
 from shapelight.callbacks.dashboard import settle_wandb_mode
 from shapelight.commands.cli import ShapeCLI
+from shapelight.lightning_modules.class_evaluator import ClassEvaluator
 
 BLOCK, HEADER = 32768, 7
 WHOLE, LAST = 1, 4
@@ -124,7 +125,7 @@ def test_the_sweeps_parameters_are_options_of_fit():
     }
     model = ShapeCLI("fit", [*sweep["command"][2:-1], *flags(chosen)]).model
     assert (model.hparams.pooling, model.schedule.stages["shapes"].lr) == ("mean", 4e-3)
-    assert sweep["metric"]["name"] == f"best/{model.monitor}"
+    assert sweep["metric"]["name"] == f"best/val/{ClassEvaluator.main_metrics[0]}"
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import layouts
 import pytest
+import torch
 import yaml
-from runs import checkpoint, flags, lightning, results
+from runs import flags, lightning, results, weights
 
 from shapelight.commands.cli import ShapeCLI
 from shapelight.commands.config import shipped_configs
@@ -45,8 +46,16 @@ def test_every_config_runs_all_its_stages_and_its_test(config, roots, tmp_path):
     options |= {f"model.stages.{name}.epochs": 1 for name in stages}
     if full.model.hparams.get("pool_after"):
         options["model.pool_after"] = "layer3"
+    options["trainer.callbacks+"] = "rank_weights.SaveStart"
     lightning("fit", "--config", config, "--run_dir", tmp_path, *flags(options))
-    assert all(checkpoint(tmp_path, f"stage-{n + 1}").exists() for n in range(len(stages)))
+    before = torch.load(tmp_path / "start.pt")
+    for number, stage in enumerate(stages.values(), 1):
+        after = weights(tmp_path, f"stage-{number}")
+        changed = {key.split(".")[0] for key in after if not torch.equal(before[key], after[key])}
+        trained = set(stage.train or (key.split(".")[0] for key in after))
+        trained |= {"backbone"} if task == "MGNet" and "image_encoder" in trained else set()
+        assert changed == trained - {part for part, lr in (stage.part_lr or {}).items() if not lr}
+        before = after
     assert 0 <= results(tmp_path)[HEADLINE[task]] <= 1
     assert list(tmp_path.glob("pictures/test_*.png"))
 

@@ -57,7 +57,7 @@ def test_what_cannot_be_exported_says_why(mgnet_run, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="past stage 1"):
         export("stage-1", "model.onnx")
     with pytest.raises(InputError, match=r"FILE\.onnx"):
-        export("best", "best.ckpt")
+        export("best", "best.pt")
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(InputError, match="pip install onnx"):
         export("best", "model.onnx")

@@ -114,7 +114,7 @@ def test_bad_meshes_are_reported_and_the_rest_indexed(meshes, out, mvcnn_run):
 def test_other_weights_preprocessing_or_up_are_refused(meshes, out, describer, mvcnn_run):
     update_index(meshes, out, describer)
     earlier = Describer.from_checkpoint(checkpoint(mvcnn_run))
-    earlier.encoder.pooling.weights.data += 0.01
+    earlier.network.pooling.weights.data += 0.01
     settings = describer.settings
     settings["spec"]["rig"] = "ring4"
     for other in earlier, Describer.restore(settings, describer.weights):

@@ -145,16 +145,18 @@ def test_more_epochs_than_the_stages_have_lengthen_the_last(mvcnn_run, tmp_path)
 
 @pytest.mark.parametrize("spoilt", ["loss", "weight"])
 def test_a_run_that_diverges_stops_and_spares_its_checkpoint(spoilt, tmp_path, monkeypatch):
-    def losses(self, batch, stage, sound=MGNet.losses):
-        values = sound(self, batch, stage)
-        return values | {"code": values["code"] * torch.nan} if self.current_epoch == 3 else values
+    def losses(self, values, sound=MGNet.stage_losses):
+        spoilt = (
+            {"image_codes": values["image_codes"] * torch.nan} if self.current_epoch == 3 else {}
+        )
+        return sound(self, values | spoilt)
 
     def spoil(self, *_):
         if self.current_epoch == 3 and self.trainer.is_last_batch:
-            self.image_encoder.head[0].bias.data[0] = torch.inf
+            self.network.image_encoder.head[0].bias.data[0] = torch.inf
 
     if spoilt == "loss":
-        monkeypatch.setattr(MGNet, "losses", losses)
+        monkeypatch.setattr(MGNet, "stage_losses", losses)
     else:
         monkeypatch.setattr(MGNet, "on_train_batch_end", spoil)
     cause = "the code loss" if spoilt == "loss" else "a weight"
@@ -171,6 +173,7 @@ def test_resuming_takes_the_typed_optimizer_settings(tmp_path):
     saved = torch.load(checkpoint(tmp_path, "last"), weights_only=True)
     groups = saved["optimizer_states"][0]["param_groups"]
     assert [(g["weight_decay"], g["betas"][0]) for g in groups] == [(0.5, 0.1), (0, 0.1)]
+    assert {int(each["step"]) for each in saved["optimizer_states"][0]["state"].values()} == {8}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from runs import TINY, checkpoint, fit, flags, lightning, results, weights
 
 from shapelight.datamodules import Needs, ToyShapes
 from shapelight.geometry import read_binvox
-from shapelight.lightning_modules import mvcnn
+from shapelight.lightning_modules import class_evaluator
 from shapelight.models.svm import LinearSVM
 from shapelight.support.errors import InputError
 
@@ -62,8 +62,10 @@ def test_the_stored_svm_and_descriptors_give_the_svm_accuracy(mvcnn_run):
 
 
 def test_the_svm_sees_the_training_shapes_alone(mvcnn_run, tmp_path, monkeypatch):
-    fitted, fit_svm = [], mvcnn.fit_svm
-    monkeypatch.setattr(mvcnn, "fit_svm", lambda *given: fitted.append(given) or fit_svm(*given))
+    fitted, fit_svm = [], class_evaluator.fit_svm
+    monkeypatch.setattr(
+        class_evaluator, "fit_svm", lambda *given: fitted.append(given) or fit_svm(*given)
+    )
     for command in ("test", "predict"):
         lightning(command, "--ckpt_path", checkpoint(mvcnn_run), "--run_dir", tmp_path / command)
     training = np.load(tmp_path / "predict/predictions/train.npz")

@@ -1,10 +1,12 @@
 import sys
+from math import nan
 
 import pytest
 import torch
-from runs import checkpoint, lightning, results
+from runs import assert_same_weights, checkpoint, fit, lightning, results, weights
 
 from shapelight.lightning_modules import MVCNN, MGNet
+from shapelight.models import load_network
 from shapelight.support.errors import InputError
 
 
@@ -37,10 +39,9 @@ def test_what_the_user_types_beats_the_checkpoint(mgnet_run, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--data.classes", "[mug, lamp, car]"], "trained with classes"),
         (["--data.split_seed", "1"], "has trained on . of this data's test shapes"),
         (["--model.backbone", "test_vit"], "do not fit the model"),
-        (["--config", "quickstart/3dmgnet"], "holds a MVCNN, where a MGNet is needed"),
+        (["--config", "quickstart/3dmgnet"], "do not fit the model"),
     ],
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(mvcnn_run, tmp_path, options, message):
@@ -67,7 +68,18 @@ NAMED = {"class_path": "planted.Thing"}
         lambda each: each["hyper_parameters"].update(_class_path="planted.Thing"),
         lambda each: each["hyper_parameters"]["stages"].update(shapes=NAMED),
         lambda each: each["hyper_parameters"]["stages"].update(shapes="planted.Thing"),
+        lambda each: each["hyper_parameters"].update(pooling="planted.Thing"),
+        lambda each: each["hyper_parameters"].update(backbone=NAMED),
+        lambda each: each["hyper_parameters"].update(optimizer=NAMED),
+        lambda each: each["hyper_parameters"].update(heads={"own": NAMED}),
+        lambda each: each["hyper_parameters"].update(pooling={"class_path": "lmpf", "w1": NAMED}),
+        lambda each: each["hyper_parameters"].update(
+            pooling={"class_path": "lmpf", "init_args": {"w1": NAMED}}
+        ),
+        lambda each: each["hyper_parameters"].update(pooling="subprocess.Popen"),
+        lambda each: each["hyper_parameters"]["stages"]["shapes"].update(schedule=NAMED),
         lambda each: each["shapelight"].update(task="planted.Thing"),
+        lambda each: each["shapelight"].update(task="torch.nn.Linear"),
         lambda each: each["shapelight"]["run"].update(data_class="planted.Thing"),
         lambda each: each["shapelight"]["run"]["data"].update(augment=NAMED),
         lambda each: each["shapelight"]["run"]["data"].update(root=NAMED),
@@ -88,8 +100,58 @@ def test_unreadable_checkpoints_get_one_clear_error(mvcnn_run, tmp_path):
         (tmp_path / "bad.ckpt").write_bytes(content)
         with pytest.raises(InputError, match=r"bad\.ckpt is cut short"):
             MVCNN.load_from_checkpoint(tmp_path / "bad.ckpt")
-    newer = edited(mvcnn_run, tmp_path, lambda each: each["shapelight"].update(format_version=2))
-    with pytest.raises(InputError, match="format version 2"):
+    newer = edited(mvcnn_run, tmp_path, lambda each: each["shapelight"].update(format_version=3))
+    with pytest.raises(InputError, match="format version 3"):
         MVCNN.load_from_checkpoint(newer)
     with pytest.raises(InputError, match="not a file"):
         lightning("test", "--ckpt_path", "http://127.0.0.1:9/best.ckpt")
+
+
+def test_a_damaged_checkpoint_is_refused(mvcnn_run, tmp_path):
+    whole = bytearray(checkpoint(mvcnn_run).read_bytes())
+    whole[len(whole) // 4] ^= 1
+    (tmp_path / "flipped.ckpt").write_bytes(whole)
+    spoilt = edited(
+        mvcnn_run, tmp_path, lambda each: each["state_dict"]["network.pooling.weights"].mul_(nan)
+    )
+    for path in (tmp_path / "flipped.ckpt", spoilt):
+        with pytest.raises(InputError, match="is damaged"):
+            load_network(path)
+
+
+def test_lightnings_loading_options_work(mvcnn_run):
+    path = checkpoint(mvcnn_run)
+    assert MVCNN.load_from_checkpoint(path, map_location="meta").device.type == "meta"
+    with pytest.raises(InputError, match="do not fit"):
+        MVCNN.load_from_checkpoint(path, pooling="max")
+    loose = MVCNN.load_from_checkpoint(path, map_location="cpu", strict=False, pooling="max")
+    kept = {key: each for key, each in weights(mvcnn_run, "best").items() if "pooling" not in key}
+    assert_same_weights(loose.network.state_dict(), kept)
+
+
+def test_classes_that_it_never_saw_count_in_retrieval_only(mvcnn_run, tmp_path):
+    options = "--data.classes", "[mug, lamp, car]", "--run_dir", tmp_path
+    lightning("test", "--ckpt_path", checkpoint(mvcnn_run), *options)
+    found, before = results(tmp_path), results(mvcnn_run)
+    assert "test/map/car" in found
+    assert "test/accuracy/car" not in found
+    known = [before[f"test/accuracy/{name}"] for name in ("mug", "lamp")]
+    assert found["test/accuracy"] == pytest.approx(sum(known) / 2)
+
+
+def test_a_shared_checkpoint_is_a_third_and_does_all_but_resume(mvcnn_run, tmp_path):
+    shared = tmp_path / "shared.ckpt"
+    for _ in range(2):
+        lightning("export", "--ckpt_path", checkpoint(mvcnn_run), "--out", shared)
+    assert shared.stat().st_size < 0.36 * checkpoint(mvcnn_run).stat().st_size
+    lightning("test", "--ckpt_path", shared, "--run_dir", tmp_path / "test")
+    assert results(tmp_path / "test") == results(mvcnn_run)
+    with pytest.raises(InputError, match=r"cannot resume.*start_from"):
+        lightning("fit", "--ckpt_path", shared)
+    with pytest.raises(InputError, match="--force"):
+        lightning("export", "--ckpt_path", checkpoint(mvcnn_run, "stage-1"), "--out", shared)
+
+
+def test_a_runs_checkpoint_is_no_file_of_pretrained_weights(mvcnn_run, tmp_path):
+    with pytest.raises(InputError, match=r"(?s)has no weights for.*start_from"):
+        fit("mvcnn", tmp_path, {"model.pretrained": checkpoint(mvcnn_run)})

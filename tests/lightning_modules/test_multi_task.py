@@ -10,6 +10,7 @@ from layouts import write_shape
 from runs import checkpoint, fit, lightning, results, weights
 from safetensors.torch import save_file
 
+from shapelight.datamodules import ToyShapes
 from shapelight.geometry import read_mesh
 from shapelight.inference import Classifier, Describer, ShapeIndex
 from shapelight.inference.inputs import rendered_images, training_views
@@ -17,7 +18,7 @@ from shapelight.lightning_modules import MVCNN, MultiTask, Stage
 from shapelight.reports.tables import make_tables
 from shapelight.support.errors import InputError
 
-STEM = "encoder.backbone.net.conv1.0.weight"
+STEM = "backbone.net.conv1.0.weight"
 
 
 def test_one_fit_gives_the_figures_and_files_of_both_tasks(multi_task_run, mgnet_run, mvcnn_run):
@@ -50,7 +51,21 @@ def test_each_task_trains_the_one_backbone(multi_task_run, tmp_path, stage, back
     after = weights(fit("multi_task", tmp_path / "run", options))
     step = (after[STEM] - weights(multi_task_run)[STEM]).abs().max()
     assert (0 < step < 0.05) if backbone_moves else step == 0
-    assert torch.equal(after[STEM], after[f"image_{STEM}"])
+
+
+@pytest.mark.parametrize("backbone", ["test_resnet", "test_vit", "test_convnext"])
+def test_one_pass_of_the_backbone_gives_what_a_pass_for_each_head_would(backbone):
+    spec = ToyShapes(image_size=32).spec
+    network = MultiTask(backbone, feature_map=-2, decoder_width=4).build(spec).network.eval()
+    images, passes = torch.rand(2, 3, 1, 32, 32), []
+    first = next(each for each in network.backbone.modules() if isinstance(each, torch.nn.Conv2d))
+    first.register_forward_hook(lambda *_: passes.append(1))
+    together = network(images)
+    assert len(passes) == 1
+    features = network.pooling(network.backbone(images.flatten(0, 1)).unflatten(0, (2, 3)))
+    torch.testing.assert_close(together["logits"], network.classifier(features)[0])
+    alone = network(images[:, :1], "probabilities")
+    torch.testing.assert_close(together["probabilities"], alone["probabilities"])
 
 
 def test_its_checkpoint_classifies_and_searches_as_it_was_tested(multi_task_run, tmp_path):
@@ -58,7 +73,7 @@ def test_its_checkpoint_classifies_and_searches_as_it_was_tested(multi_task_run,
     module = MVCNN.load_from_checkpoint(best)
     images = rendered_images(training_views(mesh, module.spec), module.spec)
     with torch.no_grad():
-        logits, descriptors = module.describe(images[None])
+        logits, descriptors = module(images[None])[:2]
     assert max(Classifier(best)(mesh).values()) == pytest.approx(float(logits.softmax(1).max()))
     described = Describer.from_checkpoint(best).describe_mesh(read_mesh(mesh))
     torch.testing.assert_close(described, descriptors[0])
@@ -77,13 +92,11 @@ def test_predict_writes_both_kinds(multi_task_run, tmp_path):
     assert all((tmp_path / "predictions" / "test" / f"{one}.binvox").exists() for one in ids)
 
 
-def test_what_does_not_suit_it_is_refused(mvcnn_run, tmp_path):
+def test_what_does_not_suit_it_is_refused():
     with pytest.raises(InputError, match="needs `views`"):
         MultiTask(stages={"all": Stage(1, 1e-3)})
     with pytest.raises(InputError, match=r"needs model\.lift"):
         MultiTask(stages={"all": Stage(1, 1e-3, ["backbone"], {"camera": 1}, views=1)})
-    with pytest.raises(InputError, match="holds a MVCNN, where a MultiTask is needed"):
-        fit("multi_task", tmp_path, {"model.start_from": checkpoint(mvcnn_run)})
 
 
 def test_the_report_has_it_in_the_tables_of_both_tasks(multi_task_run):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.plugins import MixedPrecision
 from runs import assert_same_weights, checkpoint, fit, lightning, results, weights
 
@@ -18,7 +17,7 @@ from shapelight.support.errors import InputError
 AUTOENCODER = Stage(1, 1e-3, ["voxel_encoder", "decoder"], {"reconstruction": 0.9, "contour": 0.8})
 IMAGE = Stage(1, 0.1, ["image_encoder"], {"code": 1})
 STAGES = {"autoencoder": AUTOENCODER, "image": IMAGE, "joint": Stage(1, 2e-3)}
-PARTS = ["voxel_encoder", "decoder", "image_encoder"]
+PARTS = ["voxel_encoder", "decoder", "backbone", "image_encoder"]
 
 
 def toys():
@@ -57,7 +56,9 @@ class Recorder(Callback):
         self.steps.append((trainer.optimizers[0].param_groups[0]["lr"], outputs))
 
     def on_train_epoch_end(self, trainer, module):
-        self.states.append({key: value.clone() for key, value in module.state_dict().items()})
+        self.states.append(
+            {key: value.clone() for key, value in module.network.state_dict().items()}
+        )
 
     def _note(self, trainer, name):
         if trainer.training:
@@ -73,11 +74,11 @@ def recorded(request):
 
 
 def test_frozen_parts_stay_bit_identical_and_all_else_moves(recorded):
-    learning = [{"voxel_encoder", "decoder"}, {"image_encoder"}, set(PARTS)]
+    learning = [{"voxel_encoder", "decoder"}, {"backbone", "image_encoder"}, set(PARTS)]
     assert len(recorded.states) == 4
     for before, after, parts in zip(recorded.states, recorded.states[1:], learning, strict=False):
         moved = {key for key in before if not torch.equal(before[key], after[key])}
-        constants = {"image_encoder.backbone.mean", "image_encoder.backbone.std"}
+        constants = {"backbone.mean", "backbone.std"}
         assert moved == {key for key in before if key.split(".")[0] in parts} - constants
         assert any(key.endswith("running_mean") for key in moved)
 
@@ -86,7 +87,7 @@ def test_each_stage_loads_and_computes_only_what_it_needs(recorded):
     assert ["images" in keys for keys in recorded.keys.values()] == [False, True, True]
     assert list(recorded.ran.values()) == [
         {"voxel_encoder", "decoder"},
-        {"voxel_encoder", "image_encoder"},
+        {"voxel_encoder", "backbone", "image_encoder"},
         set(PARTS),
     ]
 
@@ -100,14 +101,14 @@ def test_eq8_weighs_the_three_losses_at_the_stages_rate(recorded):
 
 def test_a_cosine_stage_warms_up_and_falls_to_zero():
     stage = Stage(10, 2.0, schedule="cosine")
-    assert [stage.rate(done) for done in (0.05, 0.1, 0.55, 1)] == pytest.approx([1, 2, 1, 0])
+    assert [stage.lr_at(done) for done in (0.05, 0.1, 0.55, 1)] == pytest.approx([1, 2, 1, 0])
 
 
 def test_lmpf_weights_learn_without_decay():
     model = MVCNN("test_resnet", False, stages={"all": Stage(1, 1e-2)}, weight_decay=0.5)
     trainer = plain_trainer()
     trainer.fit(model, datamodule=toys())
-    pooling = model.encoder.pooling.weights
+    pooling = model.network.pooling.weights
     groups = trainer.optimizers[0].param_groups
     assert [g["weight_decay"] for g in groups if any(p is pooling for p in g["params"])] == [0]
     assert (pooling != torch.tensor([1, 0])).all()
@@ -119,12 +120,10 @@ def test_patience_ends_a_stage_and_not_the_fit():
     model = MVCNN("test_resnet", False, stages={"stuck": stuck, "next": Stage(1, 1e-3)})
     trainer = plain_trainer()
     trainer.fit(model, datamodule=toys())
-    assert (trainer.current_epoch, model.trained) == (4, {"backbone", "pooling", "classifier"})
-
-
-def test_early_stopping_is_refused_where_it_would_skip_stages():
-    with pytest.raises(InputError, match="patience"):
-        plain_trainer(callbacks=[EarlyStopping("val/iou@0.3")]).fit(tiny(), datamodule=toys())
+    assert (trainer.current_epoch, model.network.trained) == (
+        4,
+        {"backbone", "pooling", "classifier"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,7 +173,7 @@ def test_another_image_encoder_starts_from_a_finished_stage_one(mgnet_run, tmp_p
     assert {row["epoch"] for row in rows(folder) if row["stage"]} == {"0", "1", "2"}
     assert {row["stage"] for row in rows(folder)} == {"2", ""}
     kept, first = (
-        {key: value for key, value in each.items() if not key.startswith("image_encoder")}
+        {key: value for key, value in each.items() if key.startswith(("voxel", "decoder"))}
         for each in (weights(folder), weights(mgnet_run, "stage-1"))
     )
     assert_same_weights(kept, first)
@@ -196,7 +195,7 @@ def test_compiled_training_saves_plain_checkpoints(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda call, mode: compile_(call, backend=backend))
     options = {"model.compile": "true", "model.stages.joint.epochs": 0}
     folder = fit("3dmgnet", tmp_path / "compiled", options)
-    assert len(graphs) >= 3
+    assert len(graphs) == 2, "one for each stage"
     eager = fit("3dmgnet", tmp_path / "eager", options | {"model.compile": "false"})
     assert_same_weights(weights(folder), weights(eager))
 
@@ -220,20 +219,19 @@ def test_steps_that_the_fp16_scaler_skips_leave_no_trace(optimizer):
 def test_lmpf_starts_where_it_is_told():
     model = MVCNN("test_resnet", False, lmpf_start=(0.25, 0.75))
     model.build(toys().spec)
-    assert model.encoder.pooling.weights.tolist() == [0.25, 0.75]
+    assert model.network.pooling.weights.tolist() == [0.25, 0.75]
 
 
 def test_several_views_are_decoded_alone_and_together_and_teach_the_fusion():
     stage = Stage(1, 1e-2, ["image_encoder", "decoder"], {"overlap": 1, "camera": 1}, views=3)
     model, sizes = tiny(lift=True, fusion="lmpf", optimizer="muon", stages={"all": stage}), []
     trainer = plain_trainer(limit_val_batches=0)
-    model.setup = lambda stage, setup=model.setup: (
-        setup(stage),
-        model.decoder.register_forward_hook(lambda _, __, out: sizes.append(len(out))),
+    model.build(toys().spec).network.decoder.register_forward_hook(
+        lambda *all: sizes.append(len(all[2]))
     )
     trainer.fit(model, datamodule=toys())
     assert set(sizes) == {4 * 3 + 4}
-    assert all((each != 0.5).all() for each in model.image_encoder.fusion.parameters())
+    assert all((each != 0.5).all() for each in model.network.image_encoder.fusion.parameters())
 
 
 def test_the_fused_figures_are_those_of_the_first_views(tmp_path):
@@ -285,7 +283,7 @@ def test_true_cameras_guide_less_and_less_and_never_reach_a_validation():
                 else:
                     given_in_validation.add(len(inputs))
 
-            module.image_encoder.head.register_forward_pre_hook(note)
+            module.network.image_encoder.head.register_forward_pre_hook(note)
 
     trainer = plain_trainer(callbacks=[Spy()], limit_train_batches=1)
     trainer.fit(tiny(lift=True, stages=stages), datamodule=toys())

@@ -15,6 +15,8 @@ from shapelight.models import (
     camera_loss,
 )
 from shapelight.models.cameras import lift
+from shapelight.models.components import Recipe
+from shapelight.models.view_pooling import LMPF
 
 MAPS = [torch.zeros(1, 3, 8, 8), torch.zeros(1, 5, 4, 4)]
 
@@ -71,7 +73,10 @@ def test_the_decoder_takes_a_code_with_or_without_its_volume(resolution):
 
 
 def test_fusion_is_lmpf_over_each_shapes_own_views():
-    fusion, views = ViewFusion("lmpf"), Encoding(torch.randn(6, 5), torch.randn(6, 4, 2, 2, 2))
+    fusion, views = (
+        ViewFusion(Recipe(LMPF), 5, 4),
+        Encoding(torch.randn(6, 5), torch.randn(6, 4, 2, 2, 2)),
+    )
     with torch.no_grad():
         fusion.volumes.weights.copy_(torch.tensor([0.2, 0.9]))
     fused = fusion(views, 3)

@@ -1,7 +1,9 @@
+from functools import partial
+
 import pytest
 import torch
 
-from shapelight.models import LMPF, Backbone, MaxPooling, MeanPooling, MultiViewEncoder
+from shapelight.models import LMPF, Backbone, MaxPooling, MeanPooling
 from shapelight.support.errors import InputError
 
 
@@ -40,11 +42,11 @@ def test_small_steps_of_the_weights_survive_bf16():
 def test_pooling_after_any_stage_ignores_the_order_and_repeats_of_views(name, size):
     images = torch.rand(2, 3, 1, size, size)
     stages = Backbone(name, 1, size).stages
-    for stage in [None, *(stages[-1:] if name == "alexnet" else stages)]:
+    for stage in stages[-1:] if name == "alexnet" else stages:
         backbone = Backbone(name, 1, size).eval()
         with torch.no_grad():
             alone = backbone(images[:, 0])
-            encoder = MultiViewEncoder(backbone, LMPF(0.7, 0.3), stage)
+            encoder = partial(backbone.pooled, pooling=LMPF(0.7, 0.3), stage=stage)
             descriptors = encoder(images)
             assert descriptors.shape == (2, backbone.width)
             assert not torch.equal(descriptors, alone)
@@ -56,7 +58,7 @@ def test_pooling_after_any_stage_ignores_the_order_and_repeats_of_views(name, si
 def test_the_papers_network_pools_512_by_6_by_6():
     pooling, seen = LMPF(), []
     pooling.register_forward_hook(lambda _, inputs, output: seen.append((*inputs, output)))
-    encoder = MultiViewEncoder(Backbone("lmpf_cnn", 1, 224), pooling, "conv5")
+    encoder = partial(Backbone("lmpf_cnn", 1, 224).pooled, pooling=pooling, stage="conv5")
     with torch.no_grad():
         assert encoder(torch.rand(1, 2, 1, 224, 224)).shape == (1, 4096)
     assert [tuple(each.shape) for each in seen[0]] == [(1, 2, 512, 6, 6), (1, 512, 6, 6)]
@@ -64,4 +66,4 @@ def test_the_papers_network_pools_512_by_6_by_6():
 
 def test_an_unknown_stage_lists_the_backbones_own():
     with pytest.raises(InputError, match="Did you mean 'layer4'"):
-        MultiViewEncoder(Backbone("test_resnet", 1, 32), LMPF(), "layer_4")
+        Backbone("test_resnet", 1, 32).width_after("layer_4")
