@@ -106,7 +106,7 @@ def test_unfit_checkpoints_are_refused(reconstruct, mgnet_run, mvcnn_run, tmp_pa
     picture = draw(tmp_path / "x.png")
     with pytest.raises(InputError, match="past stage 1"):
         reconstruct(picture, "--ckpt_path", checkpoint(mgnet_run, "stage-1"))
-    with pytest.raises(InputError, match="holds a MVCNN"):
+    with pytest.raises(InputError, match="has no decoder"):
         reconstruct(picture, "--ckpt_path", checkpoint(mvcnn_run))
 
 
