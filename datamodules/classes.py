@@ -43,18 +43,21 @@ def choose_classes(present: Iterable[str], wanted: Wanted) -> list[str]:
     names = list(present)
     if wanted is None:
         return names
-    by_meaning = {_meaning(name): name for name in names}
     chosen = set()
     for given in wanted:
-        # YAML reads an unquoted 03001627 as an octal number, and other readers as a decimal one.
-        spellings = [given] if isinstance(given, str) else [str(given), f"{given:08o}"]
-        matches = [name for name in spellings if name in names]
-        matches += [by_meaning[key] for key in map(_meaning, spellings) if key in by_meaning]
-        if not matches:
+        if (name := find_class(names, given)) is None:
+            spellings = _spellings(given)
             shown = next((name for name in spellings if name in SYNSETS), spellings[0])
             raise unknown_choice("class", shown, names)
-        chosen.add(matches[0])
+        chosen.add(name)
     return [name for name in names if name in chosen]
+
+
+def find_class(names: Sequence[str], given: str | int) -> str | None:
+    by_meaning = {_meaning(name): name for name in names}
+    matches = [name for name in _spellings(given) if name in names]
+    matches += [by_meaning[key] for key in map(_meaning, _spellings(given)) if key in by_meaning]
+    return next(iter(matches), None)
 
 
 def match_classes(own: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -76,6 +79,11 @@ def class_spellings(names: Iterable[str]) -> dict[str, str]:
 def folded(name: str) -> str:
     """The same for names that differ only in letter case or Unicode form."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _spellings(given: str | int) -> list[str]:
+    # YAML reads an unquoted 03001627 as an octal number, and other readers as a decimal one.
+    return [given] if isinstance(given, str) else [str(given), f"{given:08o}"]
 
 
 def _meaning(name: str) -> str:

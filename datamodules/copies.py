@@ -47,13 +47,16 @@ def side_keys(
     return {shape_id: least[joined[digest]] for shape_id, digest in digests.items()}
 
 
-def copies_across(splits: Mapping[Split, list[Shape]], keys: Mapping[str, bytes]) -> Copies:
-    sides: dict[bytes, list[tuple[Shape, Split]]] = defaultdict(list)
+def copies(splits: Mapping[Split, list[Shape]], keys: Mapping[str, bytes]) -> Copies:
+    """The files that share a key, each with its side."""
+    sides: dict[bytes, dict[str, Split]] = defaultdict(dict)
     for split, shapes in splits.items():
         for shape in shapes:
-            sides[keys[shape.id]].append((shape, split))
-    return [
-        {shape.id if shape.pictures else str(shape.mesh or shape.grid): at for shape, at in placed}
-        for placed in sides.values()
-        if placed[0][1] != placed[-1][1]
-    ]
+            name = shape.pictures[0] if shape.pictures else shape.mesh or shape.grid
+            placed = sides[keys[shape.id]]
+            placed[shape.id if name in placed else str(name)] = split
+    return [files for files in sides.values() if len(files) > 1]
+
+
+def copies_across(splits: Mapping[Split, list[Shape]], keys: Mapping[str, bytes]) -> Copies:
+    return [files for files in copies(splits, keys) if len(set(files.values())) > 1]

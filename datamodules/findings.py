@@ -33,11 +33,16 @@ def check_needs(found: Collection, needs: Needs, random_poses: bool) -> None:
         raise InputError(f"{holds}, whose cameras are unknown. Train without the camera loss.")
 
 
+def are_expected(found: Collection, failures: dict[str, str]) -> bool:
+    """Whether the bad shapes are those of a benchmark as it is distributed."""
+    blank = {key for key, cause in failures.items() if found.benchmark and cause.endswith(BLANK)}
+    return failures.keys() <= found.known_bad | blank
+
+
 def bad_files(found: Collection, failures: dict[str, str], listing: Path, skip_bad: bool) -> str:
     """The notice of what is left out, unless that must stop the run."""
     count = f"{len(failures)} of {len(found.shapes)} shapes"
-    blank = {key for key, cause in failures.items() if found.benchmark and cause.endswith(BLANK)}
-    if failures.keys() <= found.known_bad | blank:
+    if are_expected(found, failures):
         return f"Leaving out {count} that the data set lacks or has empty: {_some(list(failures))}"
     if skip_bad:
         return f"Skipping {count} with bad files, as listed in {listing}"
@@ -57,7 +62,9 @@ def unused_files(unused: Mapping[str, str]) -> list[str]:
 
 
 def copies_error(root: Path, copies: Copies) -> InputError:
-    opening = f"{root}: {len(copies)} shapes or groups are on more than one side of the split:"
+    opening = (
+        f"{root}: these shapes or groups ({len(copies)}) are on more than one side of the split:"
+    )
     closing = (
         "Its metrics would be too good. Keep each on one side, or set allow_copies: true if this "
         "is meant. `lightning check` lists them all."
@@ -67,8 +74,8 @@ def copies_error(root: Path, copies: Copies) -> InputError:
 
 def copies_note(copies: Copies) -> str:
     return (
-        f"{len(copies)} shapes are on more than one side of the split, which stays as it is. "
-        "`lightning check` lists them."
+        f"The split stays as it is, with at least {len(copies)} of its shapes on more than one "
+        "side. `lightning check` lists all."
     )
 
 

@@ -18,7 +18,7 @@ from ..support.files import replacing
 from ..support.progress import notice
 from . import findings, products
 from .cache import Product, Store, open_store, writing_to
-from .classes import Wanted, match_classes
+from .classes import Wanted, find_class, match_classes
 from .copies import copies_across, side_keys, twins
 from .dataset import CachedShapes, Fresh
 from .locations import cache_root, data_set_folder
@@ -43,6 +43,7 @@ class PreparedShapes(DataSettings):
         self._model_classes: list[str] = []
         self._learned: DataSpec | None = None
         self._said: set[str] = set()
+        self.quiet = False  # Whether to keep back the notices of what it finds.
 
     def find_shapes(self, wanted: Wanted) -> Collection:
         """Lists the data set's files, without reading them."""
@@ -60,8 +61,16 @@ class PreparedShapes(DataSettings):
 
     @cached_property
     def collection(self) -> Collection:
-        wanted = self.classes
-        found = self.find_shapes([wanted] if isinstance(wanted, str | int) else wanted)
+        wanted = [self.classes] if isinstance(self.classes, str | int) else self.classes
+        try:
+            found = self.find_shapes(wanted)
+        except InputError:
+            if not (wanted and self._model_classes):
+                raise
+            # A checkpoint brings its list of classes along, and new data may have only some.
+            here, known = self.find_shapes(None).classes, self._model_classes
+            wanted = [one for one in wanted if find_class(here, one) or not find_class(known, one)]
+            found = self.find_shapes(wanted or None)
         self._say(findings.unused_files(found.unused))
         if up := self.forced_up:
             return replace(found, shapes=[replace(s, up=up) if s.mesh else s for s in found.shapes])
@@ -118,25 +127,18 @@ class PreparedShapes(DataSettings):
                 self._stores.pop("views", None)
             vars(self).pop("spec", None)
 
+    def test_all_unless_learned(self, learned_from: torch.Tensor) -> None:
+        """Makes your data with no parts of its own all test data, if a model knows none of it."""
+        found = self.collection
+        if found.benchmark or self.rules_version == 1 or any(s.split for s in found.shapes):
+            return
+        self._open(products.digests())
+        if len(learned_from) and not torch.isin(self._prints(found.shapes), learned_from).any():
+            self.test_fraction, self._splits = 1, {}
+            self._say([f"The model has learned from none of {found.root}, so all of it is tested."])
+
     def prepare(self, needs: Needs) -> None:
         """Caches what `needs` asks for, and makes the splits."""
-        self.build_cache(needs)
-        if self._splits:
-            return
-        failures = self._failures()
-        if failures:
-            self._report(failures)
-        splits = self.draw_splits()
-        if copies := copies_across(splits, self._side_keys):
-            if self.refuses_copies:
-                raise findings.copies_error(self.collection.root, copies)
-            self._say([findings.copies_note(copies)])
-        if self._model_classes in ([], self.collection.classes):
-            self._say(findings.small_classes(splits, self.spec.classes))
-        self._splits = splits
-
-    def build_cache(self, needs: Needs) -> None:
-        """Caches what `needs` asks for. Bad files do not stop it; `skipped` then names them."""
         found = self.collection
         findings.check_needs(found, needs, self.random_poses)
         self._open(products.digests())
@@ -155,29 +157,18 @@ class PreparedShapes(DataSettings):
             self._open(self._made_up_products()[1])
         elif needs.cameras:
             self._open(products.projections(found, self.spec, self._digest, self.random_poses))
-
-    def draw_splits(self) -> dict[Split, list[Shape]]:
-        """Bad shapes go last, so that no other shape's side depends on what was prepared."""
-        found, failures = self.collection, self._failures()
-        test_fraction = self.test_fraction if found.split == "seeded" else 0
-        fractions = test_fraction, self.val_fraction
-        splits = make_splits(found.shapes, self._side_keys, *fractions, self.split_seed)
-        labels = [self.spec.classes.index(name) for name in self._class_names]
-        return {
-            name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
-            for name, part in splits.items()
-        }
+        if not self._splits:
+            self._splits = self._make_splits()
 
     @property
     def refuses_copies(self) -> bool:
+        """Whether a shape on two sides of the split stops a run."""
         return not (self.allow_copies or self.collection.benchmark or self.rules_version == 1)
 
-    def same_shapes(self, by_geometry: bool) -> dict[str, bytes]:
-        """For each id, a key that the shape shares with its copies and with its `group`."""
-        shapes = self.collection.shapes
-        digests = {shape.id: self._digest(shape) for shape in shapes}
-        same = twins(self._cache_folder, shapes, digests) if by_geometry else []
-        return side_keys(shapes, digests, same)
+    def shape_keys(self, by_geometry: bool = True, grouped: bool = True) -> dict[str, bytes]:
+        """For each id, a key that the shape shares with its copies, and perhaps its `group`."""
+        shapes = self.collection.shapes if grouped else []
+        return side_keys(shapes, self._digests, self._twins if by_geometry else [])
 
     def shapes(self, split: Split) -> list[Shape]:
         """A split's shapes. A batch's `index` is a position in this list."""
@@ -187,23 +178,29 @@ class PreparedShapes(DataSettings):
         return self._splits[split]
 
     @property
+    def failures(self) -> dict[str, str]:
+        """By the id of each shape left out, its bad files and what is wrong with them."""
+        causes: dict[str, set[str]] = {}
+        for store in (store for name, store in self._stores.items() if name != "digests"):
+            for shape_id, cause in store.failures.items():
+                causes.setdefault(shape_id, set()).add(cause)
+        return {key: "\n".join(sorted(causes[key])) for key in sorted(causes)}
+
+    @property
     def skipped(self) -> list[str]:
-        """For each shape left out, its bad files and what is wrong with them."""
-        return list(self._failures().values())
+        return list(self.failures.values())
 
     def fingerprints(self, split: Split) -> torch.Tensor:
         """[N] int64, a number for each of a split's shapes that follows from its id and content."""
-        keys = (ascii(shape.id).encode() + self._digest(shape) for shape in self.shapes(split))
-        numbers = [int.from_bytes(blake2b(key, digest_size=7).digest()) for key in keys]
-        return torch.tensor(numbers, dtype=torch.int64)
+        return self._prints(self.shapes(split))
 
     def describe(self) -> dict[str, Any]:
         """Which shapes are where, as plain data."""
-        classes = self.spec.classes
+        classes, rule = self.spec.classes, self.collection.split
         labels = {name: Counter(shape.label for shape in self.shapes(name)) for name in SPLITS}
         return {
             "source": self.collection.source + (", in random poses" if self.random_poses else ""),
-            "split": self.collection.split,
+            "split": "all" if rule == "seeded" and self.test_fraction == 1 else rule,
             "split_seed": self.split_seed,
             "classes": classes,
             "counts": {
@@ -232,9 +229,21 @@ class PreparedShapes(DataSettings):
         return data_set_folder(cache_root(self.cache_dir), root.parent if root.is_file() else root)
 
     @cached_property
+    def _digests(self) -> dict[str, bytes]:
+        store = self._stores["digests"]
+        return {
+            s.id: store.read(s.id).tobytes() if s.id in store.places else ascii(s).encode()
+            for s in self.collection.shapes
+        }
+
+    @cached_property
+    def _twins(self) -> list[list[bytes]]:
+        return twins(self._cache_folder, self.collection.shapes, self._digests)
+
+    @cached_property
     def _side_keys(self) -> dict[str, bytes]:
         # A benchmark's drawn parts must not move, and its meshes need not be read twice.
-        return self.same_shapes(self.rules_version > 1 and not self.collection.benchmark)
+        return self.shape_keys(self.rules_version > 1 and not self.collection.benchmark)
 
     @property
     def _made_up(self) -> PhotoLike | None:
@@ -255,7 +264,7 @@ class PreparedShapes(DataSettings):
 
     def _say(self, messages: list[str]) -> None:
         for message in messages:
-            if message not in self._said:
+            if not self.quiet and message not in self._said:
                 self._said.add(message)
                 notice(message)
 
@@ -266,22 +275,35 @@ class PreparedShapes(DataSettings):
             self._splits = {}
 
     def _digest(self, shape: Shape) -> bytes:
-        store = self._stores["digests"]
-        return store.read(shape.id).tobytes() if shape.id in store.places else ascii(shape).encode()
+        return self._digests[shape.id]
 
-    def _failures(self) -> dict[str, str]:
-        stores = [store for name, store in self._stores.items() if name != "digests"]
-        causes: dict[str, set[str]] = {}
-        for store in stores:
-            for shape_id, cause in store.failures.items():
-                causes.setdefault(shape_id, set()).add(cause)
-        return {key: "\n".join(sorted(causes[key])) for key in sorted(causes)}
+    def _prints(self, shapes: list[Shape]) -> torch.Tensor:
+        keys = (ascii(shape.id).encode() + self._digest(shape) for shape in shapes)
+        numbers = [int.from_bytes(blake2b(key, digest_size=7).digest()) for key in keys]
+        return torch.tensor(numbers, dtype=torch.int64)
 
-    def _report(self, failures: dict[str, str]) -> None:
-        listing = self._cache_folder / "bad-files.txt"
-        with writing_to(listing.parent), replacing(listing) as written:
-            written.write_text("\n".join(failures.values()) + "\n", "utf-8", "backslashreplace")
-        self._say([findings.bad_files(self.collection, failures, listing, self.skip_bad)])
+    def _make_splits(self) -> dict[Split, list[Shape]]:
+        """Bad shapes go last, so that no other shape's side depends on what was prepared."""
+        found, failures = self.collection, self.failures
+        if failures:
+            listing = self._cache_folder / "bad-files.txt"
+            with writing_to(listing.parent), replacing(listing) as written:
+                written.write_text("\n".join([*failures.values(), ""]), "utf-8", "backslashreplace")
+            self._say([findings.bad_files(found, failures, listing, self.skip_bad)])
+        fractions = self.test_fraction if found.split == "seeded" else 0, self.val_fraction
+        drawn = make_splits(found.shapes, self._side_keys, *fractions, self.split_seed)
+        labels = [self.spec.classes.index(name) for name in self._class_names]
+        splits = {
+            name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
+            for name, part in drawn.items()
+        }
+        if copies := copies_across(splits, self._side_keys):
+            if self.refuses_copies:
+                raise findings.copies_error(found.root, copies)
+            self._say([findings.copies_note(copies)])
+        if self._model_classes in ([], found.classes):
+            self._say(findings.small_classes(splits, self.spec.classes))
+        return splits
 
     def _dataset(self, split: Split) -> CachedShapes:
         fresh: Fresh | None = None

@@ -61,7 +61,7 @@ class Segment:
         parts = self._rows["parts"]
         _, offsets, self._bytes = parts.values.buffers()
         self._parts_per_row = len(parts.values) // max(len(parts), 1)
-        self._offsets = np.frombuffer(offsets, np.int64)
+        self._offsets = np.frombuffer(offsets, np.int64, len(parts.values) + 1)
         self._start = self._bytes.address - whole.address
 
     def __reduce__(self) -> tuple[type["Segment"], tuple[Path]]:

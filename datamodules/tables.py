@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..support.errors import InputError
@@ -21,6 +23,8 @@ OTHER_TITLES = {
     "label": "class",
     "category": "class",
 }
+# What spreadsheets and pandas write for no value.
+NO_VALUE = re.compile(r"#(n/a|\w+[!?]|div/0!)|n/a|nan|null|-", re.IGNORECASE)
 DELIMITERS = ",;\t|"
 MOST_LINES_ABOVE_HEADER = 20
 
@@ -58,13 +62,22 @@ def read_table(path: Path) -> list[Row]:
     columns = _columns(header)
     if repeated := [name for name in COLUMNS if columns.count(name) > 1]:
         raise InputError(f"{path}: several columns stand for '{repeated[0]}'. Keep one.")
-    if ignored := [name for name in columns if name and name not in COLUMNS]:
+    ignored = [name for name in columns if name and name not in COLUMNS]
+    for name in (name for name in ("class", "split", "group") if name not in columns):
+        for title in [t for t in ignored if name in t] or get_close_matches(name, ignored, 1, 0.75):
+            raise InputError(
+                f"{path}: it has a column '{title}', but none called '{name}'. Call it that if it "
+                "is meant, or else something unlike."
+            )
+    if ignored:
         notice(f"{path}: ignoring {', '.join(ignored)}. Its columns can be {', '.join(COLUMNS)}.")
 
     rows = []
     for line, cells in records:
         if any(cells) and cells != header:
-            given = dict(zip(columns, cells, strict=False))
+            given = {
+                c: v for c, v in zip(columns, cells, strict=False) if not NO_VALUE.fullmatch(v)
+            }
             row = Row(path, start + line, {c: given.get(c, "") for c in columns if c in COLUMNS})
             if any(cells[len(header) :]):
                 raise row.error(f"it has more cells than the header. Quote any with {delimiter!r}.")

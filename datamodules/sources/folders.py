@@ -88,7 +88,8 @@ def _locate(root: Path, suffixes: tuple[str, ...], rules: int) -> Listing:
 
 def walk(folders: Sequence[Path], suffixes: tuple[str, ...]) -> tuple[list[Path], dict[str, str]]:
     """The files that end in `suffixes`, and the other meshes and pictures with why they are not."""
-    paths, unused = [], {}
+    paths = []
+    unused: dict[str, str] = {}
     for folder in folders:
         found, passed_over = survey(folder, suffixes + PICTURE_SUFFIXES)
         unused |= {str(path): reason for path, reason in sorted(passed_over.items())}

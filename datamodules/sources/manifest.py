@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path, PurePath
 
 from ...support.errors import InputError
@@ -90,11 +91,19 @@ def _collection(table: Path, rows: list[Row], wanted: Wanted, photos: bool) -> C
                 row.file("mesh"),
                 row.file("voxels"),
                 (picture,) if picture else (),
-                group=folded(row.cells.get("group", "")),
+                group=_group(row.cells.get("group", "")),
                 mask=row.file("mask"),
             )
         )
     return replace(collection(table, "", "listed", classes, shapes, {}), photos=photos)
+
+
+def _group(cell: str) -> str:
+    """Spreadsheets write one number in several ways."""
+    try:
+        return str(Decimal(cell).normalize())
+    except ArithmeticError:
+        return folded(cell)
 
 
 def _ids(named: list[tuple[Row, str]], photos: bool) -> list[str]:

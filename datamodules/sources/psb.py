@@ -42,9 +42,15 @@ def find_psb(root: Root, wanted: Wanted, labels: Root) -> Collection:
                 raise InputError(f"{path}: model {model} is in train.cla too. Keep one of the two.")
             listed[f"m{model}"] = cla.class_names[label], part
     classes = choose_classes(sorted({name for name, _ in listed.values()}), wanted)
+    own_split = "test" in lists
     meshes = {stem(path): str(path) for path in files}
     shapes = [
-        Shape(f"{name}/{model}", classes.index(name), part, meshes.get(model, _usual(top, model)))
+        Shape(
+            f"{name}/{model}",
+            classes.index(name),
+            part if own_split else None,
+            meshes.get(model, _usual(top, model)),
+        )
         for model, (name, part) in listed.items()
         if name in classes
     ]
@@ -53,7 +59,7 @@ def find_psb(root: Root, wanted: Wanted, labels: Root) -> Collection:
     found = collection(top, "PSB meshes", "official", classes, shapes, unused)
     missing = {f"{name}/{model}" for model, (name, _) in listed.items() if model not in meshes}
     known_bad = frozenset(missing if len(missing) <= MOST_MISSING * len(listed) else ())
-    return replace(found, mirror="x", benchmark=found.split == "official", known_bad=known_bad)
+    return replace(found, mirror="x", benchmark=own_split, known_bad=known_bad)
 
 
 def _usual(top: Path, model: str) -> str:

@@ -75,7 +75,8 @@ def find_shapenet(
     names = {SYNSETS.get(synset, synset): synset for synset in synsets}
     classes = choose_classes(names, wanted)
 
-    shapes, unused = [], {}
+    shapes = []
+    unused: dict[str, str] = {}
     for label, name in enumerate(classes):
         synset = names[name]
         ids = sorted({one for folder in folders for one in subfolders(folder / synset, True)})

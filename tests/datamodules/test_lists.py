@@ -57,7 +57,7 @@ def test_a_manifest_serves_what_the_same_folders_do(tmp_path, header):
 
 def test_a_group_stays_on_one_side(tmp_path):
     names = [write_shape(tmp_path / f"chair_{number:02}.off").name for number in range(24)]
-    lines = [f"{name},{'ab'[at % 2]},G{at // 3}" for at, name in enumerate(names)]
+    lines = [f"{name},{'ab'[at % 2]},{at // 3}{'.0' * (at % 2)}" for at, name in enumerate(names)]
     path = table(tmp_path, "mesh,class,group", *lines)
     for seed in range(4):
         ids = Manifest(root=path, split_seed=seed).describe()["ids"]
@@ -73,6 +73,8 @@ def test_a_group_stays_on_one_side(tmp_path):
     ("lines", "message"),
     [
         (["mesh,class", "a.off,x", "b.off,"], "line 3: its class is empty"),
+        (["mesh,class", "a.off,x", "b.off,#N/A"], "line 3: its class is empty"),
+        (["mesh,Group ID", "a.off,1"], "'group id', but none called 'group'"),
         (["mesh,split", "a.off,tset"], "line 2: the split 'tset'"),
         (["mesh,class", "a.off,x", "a.off,y"], "line 3: line 2 has the same mesh"),
         (["image,mesh", "a.png,a.off", ",b.off"], "line 3: it has no image or mask"),

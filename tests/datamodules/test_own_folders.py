@@ -73,14 +73,14 @@ def test_a_shape_on_both_sides_is_refused_with_the_list(tmp_path, capsys):
     write_folders(tmp_path, train=2, test=1)
     shutil.copy(tmp_path / "chair/train/chair_0001.off", tmp_path / "chair/test/renamed.off")
     write_shape(tmp_path / "table/test/again.stl", "table_0002")
-    with pytest.raises(InputError, match="2 shapes or groups are on more than one side") as raised:
+    with pytest.raises(InputError, match=r"groups \(2\) are on more than one side") as raised:
         counts(tmp_path)
     for name in ("chair_0001.off (train)", "renamed.off (test)", "table_0002.off", "again.stl"):
         assert name in str(raised.value)
     assert counts(tmp_path, allow_copies=True)["table"] == [2, 0, 2]
-    assert "2 shapes are on more than one side" in capsys.readouterr().err
+    assert "2 of its shapes on more than one side" in capsys.readouterr().err
     assert len(ModelNet(root=tmp_path).shapes("test")) == 4
-    assert "1 shapes are on more than one side" in capsys.readouterr().err
+    assert "1 of its shapes on more than one side" in capsys.readouterr().err
 
 
 def test_a_drawn_split_keeps_twins_together_but_not_mirror_images(tmp_path):
