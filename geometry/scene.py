@@ -105,7 +105,7 @@ class Scene:
         else:
             with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
                 list(pool.map(draw_view, rig, views))
-        if all(np.count_nonzero(view) < size / 2 for view in views) and self._is_wiry(size):
+        if all(np.count_nonzero(view) < size / 4 for view in views) and self._is_wiry(size):
             for camera, view in zip(rig, views, strict=True):
                 draw_view(camera, view, hairlines=True)
         return views

@@ -1,30 +1,51 @@
 """STEP solids and assemblies, meshed by Open CASCADE through cascadio."""
 
 import re
-import threading
 from pathlib import Path
 
+import numpy as np
+
 from ...support.errors import InputError
+from ...support.progress import notice
 from ..polygons import Polygons
+from ..repeated_faces import place_hashes
 from . import gltf
+from .isolation import isolated
 from .libraries import library
 
 START = re.compile(rb"(?m)^\W*ISO-10303-21\s*;")
 END = b"END-ISO-10303-21"
 # A chord may leave its curve by this share of the curve's size, and turn by this many radians.
 DEFLECTION, ANGLE = 0.002, 0.3
-# Open CASCADE keeps its settings in global variables.
-ONE_AT_A_TIME = threading.Lock()
 
 
 def parse(data: bytes, path: Path) -> Polygons:
-    cascadio = library("cascadio", "reading STEP")
     start, end = START.search(data), data.rfind(END)
     if not start or end < start.end():
         raise InputError("it is cut short or not STEP: it must start and end with 'ISO-10303-21'")
-    text = b"ISO-10303-21;" + data[start.end() : end] + END + b";\n"
-    with ONE_AT_A_TIME:
-        glb = cascadio.load(text, "step", DEFLECTION, ANGLE, tol_relative=True, use_parallel=False)
+    glb, printed = isolated(_meshed, b"ISO-10303-21;" + data[start.end() : end] + END + b";\n")
     if not glb:
         raise InputError("it is not valid STEP, or holds no surface")
-    return gltf.parse(glb, path)._replace(up=None)
+    polygons = gltf.parse(glb, path)._replace(up=None)
+    # Open CASCADE goes on past entities that it cannot read and faces that it cannot mesh.
+    if not _is_closed(polygons):
+        if "ERR" in printed:
+            raise InputError("it has entities that cannot be read, and so faces are missing")
+        if b"OPEN_SHELL" not in data:
+            notice(f"{path}: some faces could not be meshed, and leave holes in its solids.")
+    elif "ERR" in printed:
+        notice(f"{path}: it has entities that cannot be read. The solids that were read are whole.")
+    return polygons
+
+
+def _meshed(data: bytes) -> bytes:
+    cascadio = library("cascadio", "reading STEP")
+    return cascadio.load(data, "step", DEFLECTION, ANGLE, tol_relative=True, use_parallel=False)
+
+
+def _is_closed(triangles: Polygons) -> bool:
+    """Whether each edge has an even number of faces."""
+    corners = place_hashes(triangles.vertices + 0.0)[triangles.corners].reshape(-1, 3)
+    others = np.roll(corners, 1, axis=1)
+    _, counts = np.unique((corners + others)[corners != others], return_counts=True)
+    return not (counts % 2).any()

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from shapelight.commands.main import main, run
-from shapelight.geometry import read_mesh, render
+from shapelight.geometry import read_mesh, render, write_mesh
 from shapelight.support.errors import InputError
 
 TETRAHEDRON = b"OFF\n4 4 0\n0 0 0\n3 0 0\n0 2 0\n0 0 1\n3 0 1 2\n3 0 1 3\n3 0 2 3\n3 1 2 3\n"
@@ -63,3 +63,23 @@ def test_bad_files_are_all_named_and_the_rest_are_done(tmp_path, monkeypatch):
 def test_a_folder_without_meshes_is_an_error(tmp_path):
     with pytest.raises(InputError, match=r"has no \.off"):
         run(["render", str(tmp_path), "--out", str(tmp_path / "out")])
+
+
+def test_other_pictures_are_replaced_only_with_force(tmp_path):
+    arguments = ["render", write(tmp_path / "a.off"), "--out", str(tmp_path), *SMALL]
+    run(arguments)
+    run(arguments)
+    first = (tmp_path / "a_01.png").read_bytes()
+    with pytest.raises(InputError, match=r"a_01\.png.*--force"):
+        run([*arguments, "--up", "y"])
+    assert (tmp_path / "a_01.png").read_bytes() == first
+    run([*arguments, "--up", "y", "--force"])
+    assert (tmp_path / "a_01.png").read_bytes() != first
+
+
+def test_a_glb_stands_upright_without_an_option(tmp_path):
+    mesh = read_mesh(write(tmp_path / "a.off"))
+    write_mesh(mesh, tmp_path / "a.glb")
+    run(["render", str(tmp_path / "a.glb"), "--out", str(tmp_path), *SMALL])
+    picture = np.asarray(Image.open(tmp_path / "a_01.png"))
+    assert np.array_equal(picture[..., 0], render(mesh, "ring1", 16)[0])

@@ -132,3 +132,9 @@ def test_a_mutated_binvox_is_read_correctly_or_refused(tmp_path, mutations):
         assert np.array_equal(grid, np.reshape(voxels, (4, 4, 4)).transpose(0, 2, 1))
         accepted += 1
     assert 50 < accepted < 1500
+
+
+def test_a_binvox_file_needs_no_translate_or_scale(tmp_path):
+    (tmp_path / "a.binvox").write_bytes(b"#binvox 1\ndim 2 2 2\ndata\n" + RUNS)
+    grid, scale = read_binvox_with_scale(tmp_path / "a.binvox")
+    assert (np.argwhere(grid).tolist(), scale) == ([[0, 1, 0]], 1)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sys
 import zipfile
 from io import BytesIO
@@ -13,6 +14,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from shapelight.geometry import Mesh, parse_mesh
+from shapelight.geometry.formats.isolation import end_workers, isolated
 from shapelight.support.errors import InputError
 
 POINTS = np.array([[0, 0, 0], [4, 0, 0], [0, 2, 0], [0, 0, 1]], np.float32)
@@ -286,8 +288,13 @@ def test_fbx_names_its_own_up_axis(capfd):
         ("a.3mf", three_mf()[:-40], "cut short"),
         ("a.3mf", three_mf("p q"), "extension"),
         ("a.stp", step()[:900], "cut short"),
+        (
+            "a.stp",
+            step().replace(b"FACE_SURFACE('',(#", b"FACE_SURFACE('',(#9", 1),
+            "faces are missing",
+        ),
     ],
-    ids=["short 3MF", "unknown 3MF extension", "short STEP"],
+    ids=["short 3MF", "unknown 3MF extension", "short STEP", "damaged STEP"],
 )
 def test_a_bad_file_is_named_with_its_cause(capfd, name, data, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
@@ -303,7 +310,17 @@ def test_a_bad_file_is_named_with_its_cause(capfd, name, data, cause):
         ("a.fbx", "open3d", "sudo apt-get install"),
     ],
 )
-def test_a_missing_library_is_named_with_the_command(monkeypatch, name, library, remedy):
-    monkeypatch.setitem(sys.modules, library, None)
+def test_a_missing_library_is_named_with_the_command(tmp_path, monkeypatch, name, library, remedy):
+    (tmp_path / f"{library}.py").write_text("raise ImportError('libusb-1.0.so.0: not found')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, library, raising=False)
+    end_workers()
     with pytest.raises(InputError, match=f"{name}: reading .* needs {library}.*Run: {remedy}"):
-        parse_mesh(b"data", name)
+        parse_mesh(step(), name)
+    end_workers()
+
+
+def test_a_reader_that_crashes_takes_only_its_own_process():
+    with pytest.raises(InputError, match="crashed"):
+        isolated(os._exit, 1)
+    assert isolated(print, b"text") == (None, "b'text'\n")

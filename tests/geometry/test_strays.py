@@ -68,7 +68,7 @@ def test_thin_and_loose_shapes_are_read_whole_and_seen(tmp_path, capsys, name):
     mesh = saved_and_read(SOUND[name], tmp_path)
     assert np.array_equal(mesh.faces, SOUND[name].faces)
     assert capsys.readouterr().err == ""
-    assert np.median(np.count_nonzero(render(mesh, "ring12", 64), axis=(1, 2))) > 30
+    assert np.median(np.count_nonzero(render(mesh, "ring12", 64), axis=(1, 2))) > 16
 
 
 def test_what_would_be_a_few_dots_is_refused(tmp_path, tripod):
