@@ -1,17 +1,14 @@
 """What is made of a shape: read where the data set has it, else derived from its mesh or grid."""
 
-import gzip
-import json
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 
 from ..geometry import cameras, shape_signature
+from ..geometry.formats.parts import digest_of, mesh_parts
 from ..geometry.pix3d_grid import PIX3D_SIDE, pix3d_grid
 from ..geometry.twins import SIGNATURE_LENGTH
 from ..models.batch import DataSpec
@@ -28,7 +25,6 @@ DIGEST_BYTES = 32
 LEAST_COVERAGE = 0.001
 # Pix3D's IoU starts from grids of this side.
 FINE_SIDE = 128
-GLTF = (".gltf", ".gltf.gz")
 
 Digest = Callable[[Shape], bytes]
 
@@ -40,11 +36,7 @@ def digests() -> Product:
         return _solid(shape) if shape.mesh or shape.grid else _pictures(shape)
 
     def make(shape: Shape) -> np.ndarray:
-        whole = sha256()
-        for path in files(shape):
-            with Path(path).open("rb") as file:
-                whole.update(file_digest(file, "sha256").digest())
-        return np.frombuffer(whole.digest(), np.uint8)[None]
+        return np.frombuffer(digest_of(files(shape)), np.uint8)[None]
 
     return Product("digests", (), (1, DIGEST_BYTES), files, make)
 
@@ -197,19 +189,8 @@ def _own_pose(shape: Shape) -> str:
 def _solid(shape: Shape) -> Sequence[str]:
     """The shape's grid or else its mesh, and then the files that it refers to."""
     if path := str(shape.grid or shape.mesh or ""):
-        return [path, *_buffers(Path(path))] if path.lower().endswith(GLTF) else [path]
+        return mesh_parts(path)
     raise InputError(f"{shape.id}: it has neither a mesh nor a grid.")
-
-
-def _buffers(path: Path) -> list[str]:
-    """The files that hold a glTF's geometry. If it is bad, the mesh reader will say how."""
-    try:
-        data = path.read_bytes()
-        scene = json.loads(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
-        uris = [buffer["uri"] for buffer in scene["buffers"]]
-        return [str(path.parent / unquote(uri)) for uri in uris if not uri.startswith("data:")]
-    except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, zlib.error):
-        return []
 
 
 def _pictures(shape: Shape) -> Sequence[str]:

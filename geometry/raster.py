@@ -25,19 +25,30 @@ def draw(
     field_of_view: float,
     image: np.ndarray,
     hairlines: bool = False,
-) -> None:
+) -> np.ndarray:
     """Fills a square uint8 `image` with the grey seen at each pixel's centre, or with 0.
 
     Faces whose grey is 0 are left out. `axes` are those of `Camera.axes`. With `hairlines`, the
     faces' edges are drawn too, a pixel wide, where the background would show.
+
+    Returns:
+        The z-buffer, int32 in the image's shape, which `depths` reads.
     """
     if distance - 1 < NEAR_PLANE:
         vertices, faces, greys = _clip(vertices, faces, greys, axes[2], distance - NEAR_PLANE)
     focal_length = len(image) / 2 / math.tan(math.radians(field_of_view / 2))
-    _draw(vertices, faces, greys, axes, distance, focal_length, image)
+    buffer = _draw(vertices, faces, greys, axes, distance, focal_length, image)
     if hairlines:
         points, _ = _project(vertices.ravel(), axes, distance, focal_length, len(image))
         _draw_edges(points.reshape(-1, 3), faces, greys, image)
+    return buffer[: image.size].reshape(image.shape)
+
+
+def depths(buffer: np.ndarray, distance: float) -> np.ndarray:
+    """float32 distances along the axis of a camera outside the sphere. The background is behind."""
+    least, most = 1 / (distance + 1), 1 / (distance - 1)
+    step = (most - least) / (NEAREST - FARTHEST)
+    return 1 / (buffer.astype(np.float32) * np.float32(step) + np.float32(least - step * FARTHEST))
 
 
 def _clip(
@@ -78,7 +89,7 @@ def _draw(
     distance: float,
     focal_length: float,
     image: np.ndarray,
-) -> None:
+) -> np.ndarray:
     size = len(image)
     points, cells = _project(vertices.ravel(), axes, distance, focal_length, size)
     kept = _faces_around_a_pixel(cells, faces.ravel(), greys)
@@ -87,6 +98,7 @@ def _draw(
     pixels = image.reshape(-1)
     for i in range(len(pixels)):
         pixels[i] = buffer[i] & GREY_MASK
+    return buffer
 
 
 @compiled
