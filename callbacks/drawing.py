@@ -18,6 +18,7 @@ GAP = 6
 LINE = 20
 TEXT_SIZE = 13
 PLOT_DPI = 110
+SHAPES_IN_A_ROW = 3
 # Shapes face +x, so this shows their front and one side.
 CAMERA = Camera(azimuth=50, elevation=25)
 TRUTH_COLOUR = (170, 190, 215)
@@ -96,6 +97,28 @@ def retrieval_sheet(
                 picture(views[row, column], side - 2 * border), (left + border, top + border)
             )
             _write(sheet, name, left, top + side, side, colour)
+    return sheet
+
+
+def contact_sheet(shapes: Sequence[tuple[str, np.ndarray, np.ndarray | None]]) -> Image.Image:
+    """Each shape's title, its images [V, 1 or 3, S, S] in [0, 1], and its grid if it has one."""
+    side = 2 * TILE // 3
+    strips = []
+    for title, images, grid in shapes:
+        tiles = [_picture(image, side) for image in images]
+        if grid is not None:
+            grey = np.full((*grid.shape, 3), TRUTH_COLOUR, np.uint8)
+            tiles.append(_grid(grid > 0, grey).resize((side, side), Image.Resampling.LANCZOS))
+        strips.append(Image.new("RGB", (max(len(tiles), 2) * (side + 1), LINE + side), "white"))
+        _write(strips[-1], title, 0, 0, strips[-1].width)
+        for column, tile in enumerate(tiles):
+            strips[-1].paste(tile, (column * (side + 1), LINE))
+    width, height = strips[0].width + 3 * GAP, strips[0].height + GAP
+    rows = -(-len(strips) // SHAPES_IN_A_ROW)
+    sheet = Image.new("RGB", (SHAPES_IN_A_ROW * width, rows * height + GAP), "white")
+    for at, strip in enumerate(strips):
+        row, column = divmod(at, SHAPES_IN_A_ROW)
+        sheet.paste(strip, (GAP + column * width, row * height))
     return sheet
 
 

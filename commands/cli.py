@@ -94,6 +94,10 @@ class ShapeCLI(LightningCLI):
         """Whether it was given `--ckpt_path last`, and found none."""
         return self._layered.starts_or_resumes
 
+    def was_typed(self, key: str) -> bool:
+        """Whether an option or a config gives this setting of the data, beside a checkpoint."""
+        return key in self._layered.typed_data
+
     def path(self, option: str) -> Path | None:
         return Path(self.config[option]).expanduser() if self.config[option] else None
 
@@ -142,6 +146,7 @@ def _layer(command: str, arguments: list[str]) -> tuple[Layers, list[str], Saved
         return own, passed_on, None
     layers, saved = Layers(), read_checkpoint(checkpoint)
     layers.add_checkpoint(saved, other_data="class_path" in own.config.get("data", {}))
+    layers.typed_data = own.config.get("data", {})
     laid_over(layers).config["ckpt_path"] = str(checkpoint)
     return layers, passed_on, saved
 

@@ -49,6 +49,7 @@ class Layers:
     def __init__(self) -> None:
         self.config: Config = {}
         self.starts_or_resumes = False
+        self.typed_data: Config = {}  # The data's settings that no checkpoint gave.
 
     def add_checkpoint(self, saved: Saved, other_data: bool) -> None:
         """Takes only settings of plain types, so that it can name nothing to import."""

@@ -7,6 +7,10 @@ import yaml
 
 from ..support.errors import InputError
 
+# Their values stay as they are typed, even where they look like numbers or dates.
+TEXT_KEYS = ("root", "split_file", "labels", "cache_dir", "run_dir", "ckpt_path", "name", "method")
+LOOKALIKES = (":int", ":float", ":timestamp")
+
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -16,6 +20,9 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(
                 None, None, f"`{repeated[0]}` is given twice", node.start_mark
             )
+        for key, value in node.value:
+            if str(key.value).rpartition(".")[2] in TEXT_KEYS and value.tag.endswith(LOOKALIKES):
+                value.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:

@@ -213,10 +213,13 @@ class PreparedShapes(DataSettings):
             "copies": copies_across(self._splits, self._side_keys),
         }
 
-    def fetch(self, split: Split, indices: Sequence[int], needs: Needs) -> Batch:
-        """These shapes as one unaugmented batch, on the CPU."""
+    def fetch(
+        self, split: Split, indices: Sequence[int], needs: Needs, seed: int | None = None
+    ) -> Batch:
+        """These shapes as one batch, on the CPU. With a `seed` it varies as training batches do."""
         self.prepare(needs)
-        return self._dataset(split)[Request([int(index) for index in indices], needs)]
+        varied = None if seed is None else (seed, 0)
+        return self._dataset(split)[Request([int(index) for index in indices], needs, varied)]
 
     @property
     def _class_names(self) -> list[str]:

@@ -4,6 +4,7 @@ import subprocess
 
 import layouts
 import pytest
+from layouts import write_folders
 from runs import LIGHTNING, lightning
 
 from shapelight.commands.cli import ShapeCLI
@@ -121,3 +122,13 @@ def test_help_needs_no_data(arguments, shown, capsys):
     with pytest.raises(SystemExit, match="0"):
         lightning("fit", *arguments)
     assert shown in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["2024", "2024.10", "2024-01-05", "2024_01", "007"])
+def test_a_root_that_looks_like_a_number_is_a_folders_name(tmp_path, monkeypatch, capsys, name):
+    monkeypatch.chdir(tmp_path)
+    write_folders(tmp_path / name, train=1, test=1)
+    (tmp_path / "own.yaml").write_text(f"data: {{class_path: ShapeFolder, root: {name}}}")
+    lightning("prepare", "--config", "quickstart/mvcnn", "--config", "own.yaml")
+    lightning("prepare", "--config", "quickstart/mvcnn", "--data=ShapeFolder", "--data.root", name)
+    assert capsys.readouterr().out == "2 train, 0 val, 2 test shapes\n" * 2
