@@ -11,11 +11,8 @@ from ..datamodules.records import Collection, Shape
 from ..models.batch import DataSpec
 from ..models.preprocess import to_images
 from ..support.errors import InputError
+from .fast import best_device as best_device
 from .photos import find_object, object_image
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def picture_image(

@@ -1,0 +1,150 @@
+"""Quick inference for any network: a lighter copy of it, and work on many files side by side."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from copy import deepcopy
+from typing import Any, TypeVar
+
+import torch
+from timm.layers import BatchNormAct2d
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from ..support.errors import InputError
+
+Item, Prepared, Result = TypeVar("Item"), TypeVar("Prepared"), TypeVar("Result")
+
+# Set it to 1 to keep every network in float32.
+FLOAT32_VARIABLE = "SHAPELIGHT_FLOAT32"
+CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose3d)
+FOLDED_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d)
+FOLDING_TOLERANCE = 1e-3
+# The pixels of the images that go through a network together.
+BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
+MOST_THREADS = 16
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16, and the user has not turned that off."""
+    if os.environ.get(FLOAT32_VARIABLE) == "1":
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def half_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Runs convolutions and products in bfloat16, where `has_bfloat16`."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+@torch.no_grad()
+def lightened(network: nn.Module, run: Callable[[Any], Tensor]) -> Any:
+    """A copy of a network in evaluation mode, to be run under `half_precision` only.
+
+    Each BatchNorm is folded into the convolution before it, and the weights are cast once.
+
+    Args:
+        network: Any module.
+        run: Calls a copy on an example and gives an output. A change that alters that output, or
+            that a user's own layer cannot take, is left out.
+    """
+    light, device = deepcopy(network), next(network.parameters()).device
+    if any(type(layer) in FOLDED_NORMS for layer in light.modules()):
+        expected = _fold_batch_norms(light, run)
+        if not (run(light) - expected).norm() <= FOLDING_TOLERANCE * expected.norm():
+            light = deepcopy(network)
+    if has_bfloat16(device):
+        cast = [each for each in light.modules() if type(each) in (nn.Linear, *CONVOLUTIONS)]
+        kept = {weight: weight.data for layer in cast for weight in layer.parameters()}
+        for weight, values in kept.items():
+            weight.data = values.bfloat16()
+        try:
+            with half_precision(device):
+                run(light)
+        except RuntimeError:  # A layer that insists on float32.
+            for weight, values in kept.items():
+                weight.data = values
+    return light.requires_grad_(False)
+
+
+def _fold_batch_norms(network: nn.Module, run: Callable[[Any], Tensor]) -> Tensor:
+    """Returns what `run` gave before. That pass shows which convolution feeds which BatchNorm."""
+    outputs: list[tuple[Tensor, Any]] = []
+    feeding: dict[Any, Any] = {}
+
+    def watch(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if type(layer) in CONVOLUTIONS:
+            outputs.append((output, layer))
+        else:
+            feeding[layer] = next((conv for made, conv in outputs if made is inputs[0]), None)
+
+    watched = [each for each in network.modules() if type(each) in CONVOLUTIONS + FOLDED_NORMS]
+    hooks = [layer.register_forward_hook(watch) for layer in watched]
+    expected = run(network)
+    for hook in hooks:
+        hook.remove()
+    for name, norm in list(network.named_modules()):
+        if (conv := feeding.get(norm)) and norm.running_var is not None:
+            statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+            folded = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics, conv.transposed)
+            conv.weight, conv.bias = folded
+            network.set_submodule(name, getattr(norm, "act", nn.Identity()))
+    return expected
+
+
+def batch_size(pixels: int, device: torch.device) -> int:
+    """How many items of so many pixels to put in one batch."""
+    return max(1, BATCH_PIXELS[device.type] // pixels)
+
+
+def in_batches(
+    items: Sequence[Item],
+    prepare: Callable[[Item], Prepared],
+    finish: Callable[[list[Prepared]], Sequence[Result]],
+    size: int,
+) -> Iterator[Result | InputError]:
+    """Each item's result in order, or the InputError that preparing it raised.
+
+    Each of torch's threads prepares and finishes batches of its own, so that one reads while
+    another runs the network, and none waits for the others within a layer.
+    """
+
+    def work(batch: Sequence[Item]) -> list[Any]:
+        outcomes: list[Any] = []
+        for item in batch:
+            try:
+                outcomes.append(prepare(item))
+            except InputError as error:
+                outcomes.append(error)
+        good = [each for each in outcomes if not isinstance(each, InputError)]
+        with torch.inference_mode():
+            results = iter(finish(good) if good else ())
+        return [each if isinstance(each, InputError) else next(results) for each in outcomes]
+
+    cores = torch.get_num_threads()
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    if (threads := min(cores, MOST_THREADS, len(batches))) <= 1:
+        for batch in batches:
+            yield from work(batch)
+        return
+    pool = ThreadPoolExecutor(threads, "batches", torch.set_num_threads, (cores // threads,))
+    running: deque[Future[list[Any]]] = deque()
+    try:
+        for batch in batches:
+            running.append(pool.submit(work, batch))
+            if len(running) > 4 * threads:
+                yield from running.popleft().result()
+        while running:
+            yield from running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
