@@ -105,7 +105,7 @@ def contact_sheet(shapes: Sequence[tuple[str, np.ndarray, np.ndarray | None]]) -
     side = 2 * TILE // 3
     strips = []
     for title, images, grid in shapes:
-        tiles = [_picture(image, side) for image in images]
+        tiles = [picture(image, side) for image in images]
         if grid is not None:
             grey = np.full((*grid.shape, 3), TRUTH_COLOUR, np.uint8)
             tiles.append(_grid(grid > 0, grey).resize((side, side), Image.Resampling.LANCZOS))

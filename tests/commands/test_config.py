@@ -4,7 +4,6 @@ import subprocess
 
 import layouts
 import pytest
-from layouts import write_folders
 from runs import LIGHTNING, lightning
 
 from shapelight.commands.cli import ShapeCLI
@@ -127,7 +126,7 @@ def test_help_needs_no_data(arguments, shown, capsys):
 @pytest.mark.parametrize("name", ["2024", "2024.10", "2024-01-05", "2024_01", "007"])
 def test_a_root_that_looks_like_a_number_is_a_folders_name(tmp_path, monkeypatch, capsys, name):
     monkeypatch.chdir(tmp_path)
-    write_folders(tmp_path / name, train=1, test=1)
+    layouts.write_folders(tmp_path / name, train=1, test=1)
     (tmp_path / "own.yaml").write_text(f"data: {{class_path: ShapeFolder, root: {name}}}")
     lightning("prepare", "--config", "quickstart/mvcnn", "--config", "own.yaml")
     lightning("prepare", "--config", "quickstart/mvcnn", "--data=ShapeFolder", "--data.root", name)
