@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,7 @@ def say_how_to_resume(trainer: Trainer) -> None:
 
 
 def make_trainer(cli: ShapeCLI, folder: Path, fitting: bool) -> Trainer:
+    warnings.filterwarnings("ignore", "The `srun` command is available")
     given = cli.config_init.trainer
     own = given.callbacks or []
     own = own if isinstance(own, list) else [own]

@@ -1,6 +1,7 @@
 """The network of every task: a backbone and heads, as a plain nn.Module."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -12,6 +13,7 @@ from .backbone import Backbone, check_backbone
 from .batch import DataSpec
 from .classifiers import CLASSIFIERS
 from .components import Component, Recipe
+from .devices import true_float32
 from .image_encoder import CodeHead, ImageEncoder
 from .lifting import LiftingHead
 from .steps import OPTIONS, Plan, Wiring
@@ -131,7 +133,8 @@ class ShapeNetwork(nn.Module):
         for step in plan.steps:
             for name in batch.keys() & step.gives:
                 raise InputError(f"The data and the model both give '{name}'. Rename one.")
-            given = step.run(self, *(values[name] for name in step.reads))
+            with nullcontext() if self.training or torch.compiler.is_compiling() else true_float32:
+                given = step.run(self, *(values[name] for name in step.reads))
             values.update(zip(step.gives, given if len(step.gives) > 1 else [given], strict=True))
         return values
 
