@@ -123,6 +123,8 @@ class Method:
                 f"No stage weighs the loss '{loss}'. Give it a weight, as in "
                 f"--model.stages.{list(stages)[-1]}.losses.{loss} 1."
             )
+        for head in set(self.wiring.heads).difference(*map(self.learning, stages.values())):
+            raise InputError(f"No stage trains the head '{head}'. Add it to a stage's `train`.")
         lifted = (self.plan(each) for each in stages.values() if "camera" in (each.losses or {}))
         if self.architecture.lift and not any("decoder" in plan.parts for plan in lifted):
             raise InputError(

@@ -33,6 +33,10 @@ def make_optimizer(module: Any) -> Optimizer:
     method, settings = module.method, module.settings
     recipe, stages = method.optimizer, method.schedule.stages.values()
     decay = recipe.arguments.get("weight_decay", settings["weight_decay"])
+    if recipe.kind is optim.LBFGS:  # It has no decay, and cannot flatten channels-last gradients.
+        decay = 0.0
+        for parameter in module.parameters():
+            parameter.data = parameter.data.contiguous()
     groups = defaultdict(list)
     for name, parameter in module.named_parameters():
         part = name.split(".")[1]

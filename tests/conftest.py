@@ -3,9 +3,18 @@ import os
 # Before torch is imported: tests run side by side, and idle threads spin on each other's core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
+from filelock import FileLock
 from runs import fit
+
+ROOT = Path(__file__).parents[1]
+FIRST_RELEASE = "3f76d51"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,3 +66,40 @@ def mvcnn_run(sealed_environment, tmp_path_factory):
 def multi_task_run(sealed_environment, tmp_path_factory):
     """The folder of a finished tiny MultiTask run, which lifts and fuses. Tests only read it."""
     return fit("multi_task", tmp_path_factory.mktemp("multi_task") / "run")
+
+
+@pytest.fixture(scope="session")
+def released(sealed_environment, tmp_path_factory):
+    """The folder that released.py has filled with the first release's code. Tests only read it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "released"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "done").exists():
+            code = folder / "code"
+            archive = ["git", "-C", ROOT, "archive", "--prefix=shapelight/", FIRST_RELEASE]
+            if (packed := subprocess.run(archive, capture_output=True)).returncode:
+                pytest.skip(f"needs commit {FIRST_RELEASE} in the git history")
+            code.mkdir(parents=True)
+            subprocess.run(["tar", "-xC", code], input=packed.stdout, check=True)
+            (code / "shapelight/__init__.py").touch()
+            shutil.copy(ROOT / "tests/released.py", code)
+            paths = os.pathsep.join(map(str, [code, code / "shapelight/tests"]))
+            environment = os.environ | {"PYTHONPATH": paths}
+            subprocess.run(
+                [sys.executable, code / "released.py"], cwd=folder, env=environment, check=True
+            )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """A folder into which the wheel of this checkout has been installed."""
+    folder = tmp_path_factory.mktemp("wheel")
+    ignored = shutil.ignore_patterns(".*", "build", "data", "runs", "*.egg-info", "__pycache__")
+    copy = shutil.copytree(ROOT, folder / "copy", ignore=ignored)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder]
+    subprocess.run(build, cwd=copy, check=True, capture_output=True)
+    install = ["install", "--no-deps", "--no-index", "--no-compile", "--target", folder / "site"]
+    wheel = next(folder.glob("*.whl"))
+    subprocess.run([sys.executable, "-m", "pip", *install, wheel], check=True, capture_output=True)
+    return folder / "site"

@@ -1,11 +1,8 @@
 """The project as it installs."""
 
 import re
-import shutil
 import subprocess
 import sys
-import tomllib
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -15,27 +12,30 @@ from shapelight.commands.config import shipped_configs
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_wheel_holds_every_source_file_and_config(tmp_path):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    folders = [path.parent.name for path in ROOT.glob("*/__init__.py")]
-    folders = [folder for folder in folders if folder != "benchmarks"]
-    copy = tmp_path / "copy"
-    for folder in folders:
-        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in ("__init__.py", "py.typed"):
-        shutil.copy(ROOT / file, copy)
-    expected = {
-        f"shapelight/{path.relative_to(copy).as_posix()}"
-        for path in copy.rglob("*")
-        if path.is_file()
-    }
-    for file in ("pyproject.toml", project["project"]["readme"], "LICENSE"):
-        shutil.copy(ROOT / file, copy)
+# Each may import only those after it.
+LAYERS = ["commands", "reports", "lightning_modules", "callbacks", "inference", "datamodules"]
+LAYERS += ["models", "metrics", "pictures", "geometry", "support"]
 
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
-    subprocess.run(build, cwd=copy, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+def test_the_wheel_holds_every_source_file_and_config(installed):
+    def files(root):
+        found = [path for name in [*LAYERS, "configs"] for path in (root / name).rglob("*.*")]
+        return {path.relative_to(root) for path in found if "__pycache__" not in path.parts}
+
+    assert files(installed / "shapelight") == files(ROOT)
+    assert (installed / "shapelight/py.typed").exists()
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down_and_leave_lightnings_private_names_alone(layer):
+    banned = set(LAYERS[: LAYERS.index(layer)])
+    banned |= {"lightning"} if layer in ("inference", *LAYERS[-5:]) else set()
+    banned |= {"torch"} if layer in LAYERS[-3:] else set()
+    for path in (ROOT / layer).rglob("*.py"):
+        text, dots = path.read_text(), len(path.relative_to(ROOT).parts)
+        named = re.findall(rf"^ *(?:from|import) (?:\.{{{dots}}}(?: import )?)?(\w+)", text, re.M)
+        assert not banned & set(named), path
+        assert not re.findall(r"(?:trainer|strategy|logger|loop)\.(_[a-z]\w*)", text), path
 
 
 def test_help_and_geometry_import_no_torch():
