@@ -143,3 +143,8 @@ def area_vector(points: np.ndarray, a: int, b: int, c: int) -> tuple[float, floa
     ux, uy, uz = points[b, 0] - x, points[b, 1] - y, points[b, 2] - z
     vx, vy, vz = points[c, 0] - x, points[c, 1] - y, points[c, 2] - z
     return uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+
+
+@inlined
+def dot(u: tuple, v: tuple) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]

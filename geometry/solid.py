@@ -7,7 +7,7 @@ import numpy as np
 from ..support.errors import InputError
 from .compiled import compiled, inlined
 from .grid_surface import MAX_RESOLUTION
-from .mesh import Mesh, area_vector, centred
+from .mesh import Mesh, area_vector, centred, dot
 
 # A face that lies between two voxels touches both, whichever way its coordinates were rounded.
 REACH = 0.5 + 1e-4
@@ -72,7 +72,7 @@ def _voxel_range(p: float, q: float, r: float, resolution: int) -> tuple[int, in
 @inlined
 def _near_plane(x: int, y: int, along_z: tuple, p: tuple, normal: tuple) -> tuple[int, int]:
     """The part of a range along z where voxels touch the triangle's plane."""
-    gap = _dot(normal, (p[0] - x, p[1] - y, p[2]))
+    gap = dot(normal, (p[0] - x, p[1] - y, p[2]))
     reach = REACH * (abs(normal[0]) + abs(normal[1]) + abs(normal[2]))
     if normal[2] == 0:
         return along_z if abs(gap) <= reach else (0, 0)
@@ -94,11 +94,6 @@ def _touches(voxel: tuple, p: tuple, q: tuple, r: tuple) -> bool:
 
 @inlined
 def _separates(axis: tuple, voxel: tuple, p: tuple, q: tuple) -> bool:
-    centre, reach = _dot(axis, voxel), REACH * (abs(axis[0]) + abs(axis[1]) + abs(axis[2]))
-    first, second = _dot(axis, p) - centre, _dot(axis, q) - centre
+    centre, reach = dot(axis, voxel), REACH * (abs(axis[0]) + abs(axis[1]) + abs(axis[2]))
+    first, second = dot(axis, p) - centre, dot(axis, q) - centre
     return min(first, second) > reach or max(first, second) < -reach
-
-
-@inlined
-def _dot(u: tuple, v: tuple) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]

@@ -54,9 +54,13 @@ def for_each_file(files: Sequence[Path], work: Callable[[Path], object], descrip
             work(path)
         except InputError as error:
             problems.append(str(error))
+    raise_for_bad_files(problems, len(files))
+
+
+def raise_for_bad_files(problems: list[str], file_count: int) -> None:
     if problems:
-        summary = [f"{len(problems)} of {len(files)} files could not be used:"]
-        raise InputError("\n".join(summary + problems if len(files) > 1 else problems))
+        summary = [f"{len(problems)} of {file_count} files could not be used:"]
+        raise InputError("\n".join(summary + problems if file_count > 1 else problems))
 
 
 def _as_file_systems_compare(name: str) -> str:

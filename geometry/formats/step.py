@@ -8,7 +8,6 @@ import numpy as np
 from ...support.errors import InputError
 from ...support.progress import notice
 from ..polygons import Polygons
-from ..repeated_faces import place_hashes
 from . import gltf
 from .isolation import isolated
 from .libraries import library
@@ -17,6 +16,8 @@ START = re.compile(rb"(?m)^\W*ISO-10303-21\s*;")
 END = b"END-ISO-10303-21"
 # A chord may leave its curve by this share of the curve's size, and turn by this many radians.
 DEFLECTION, ANGLE = 0.002, 0.3
+# Less than this is the cracks between faces that were meshed apart.
+LEAST_OPENING = 2e-4
 
 
 def parse(data: bytes, path: Path) -> Polygons:
@@ -28,13 +29,13 @@ def parse(data: bytes, path: Path) -> Polygons:
         raise InputError("it is not valid STEP, or holds no surface")
     polygons = gltf.parse(glb, path)._replace(up=None)
     # Open CASCADE goes on past entities that it cannot read and faces that it cannot mesh.
-    if not _is_closed(polygons):
-        if "ERR" in printed:
-            raise InputError("it has entities that cannot be read, and so faces are missing")
-        if b"OPEN_SHELL" not in data:
-            notice(f"{path}: some faces could not be meshed, and leave holes in its solids.")
-    elif "ERR" in printed:
-        notice(f"{path}: it has entities that cannot be read. The solids that were read are whole.")
+    has_holes = _opening(polygons) > LEAST_OPENING
+    if has_holes and "ERR" in printed:
+        raise InputError("it has entities that cannot be read, and so faces are missing")
+    if "ERR" in printed:
+        notice(f"{path}: it has entities that cannot be read, though no face seems to be missing.")
+    elif has_holes and b"OPEN_SHELL" not in data:
+        notice(f"{path}: some faces could not be meshed, and leave holes in its solids.")
     return polygons
 
 
@@ -43,9 +44,8 @@ def _meshed(data: bytes) -> bytes:
     return cascadio.load(data, "step", DEFLECTION, ANGLE, tol_relative=True, use_parallel=False)
 
 
-def _is_closed(triangles: Polygons) -> bool:
-    """Whether each edge has an even number of faces."""
-    corners = place_hashes(triangles.vertices + 0.0)[triangles.corners].reshape(-1, 3)
-    others = np.roll(corners, 1, axis=1)
-    _, counts = np.unique((corners + others)[corners != others], return_counts=True)
-    return not (counts % 2).any()
+def _opening(triangles: Polygons) -> float:
+    """The share of the area whose normals do not cancel, as those of a closed surface do."""
+    a, b, c = triangles.vertices[triangles.corners.reshape(-1, 3).T]
+    normals = np.cross(b - a, c - a)
+    return float(np.linalg.norm(normals.sum(axis=0)) / np.linalg.norm(normals, axis=1).sum())
