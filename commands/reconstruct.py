@@ -1,11 +1,13 @@
 """`lightning reconstruct`"""
 
+import zlib
 from pathlib import Path
 
 from .. import inference
 from ..geometry import UpAxis
 from ..inference.reconstruction import Reconstruction, ShapeFormat, Surface
 from ..inference.viewer import show_mesh
+from ..pictures.finding import pixels
 from ..pictures.masks import pair_masks
 from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
@@ -25,6 +27,8 @@ def reconstruct(
     surface: Surface = "cubes",
     threshold: float = 0.3,
     mask: Path | None = None,
+    box: str | None = None,
+    point: str | None = None,
     reframe: bool = True,
     up: UpAxis = "y",
     show: bool = False,
@@ -33,7 +37,7 @@ def reconstruct(
     """Turns each picture into a 3D shape, written as STEM.glb beside STEM.preview.png.
 
     Args:
-        images: Pictures of one object each, or folders of them.
+        images: Photos or other pictures, or folders of them.
         ckpt_path: A trained 3DMGNet.
         out: The folder for the shapes.
         fuse: Take all the pictures as views of one object, and write one shape, named after the
@@ -41,8 +45,10 @@ def reconstruct(
         format: A mesh format, or binvox or npy for the voxel grid.
         surface: Whether a mesh shows the voxels or a surface through their probabilities.
         threshold: The probability above which a voxel is solid.
-        mask: For a background that is neither transparent nor plain: a picture that is white on
-            the object, or a folder that holds STEM.png or STEM_mask.png for each image.
+        mask: A picture that marks the object, or a folder that holds STEM.png or STEM_mask.png
+            for each image. Without it, the object is found.
+        box: Picks the object within these pixels: LEFT,TOP,RIGHT,BOTTOM.
+        point: Picks the object at this pixel: X,Y from the top left.
         reframe: Crop around the object. Without it, a picture is read as a data set's would be.
         up: The axis that points up in the written shapes.
         show: Open each shape in Open3D's viewer.
@@ -51,39 +57,41 @@ def reconstruct(
     found = expand_inputs(images, PICTURE_SUFFIXES)
     # An earlier run may have left its previews among the pictures.
     masks = pair_masks([path for path in found if not path.name.endswith(PREVIEW)] or found, mask)
+    prompts = pixels(box), pixels(point)
+    if (box or point) and any(masks.values()):
+        notice("Where a picture has a mask, that is used and not --box or --point")
     reconstructor = inference.Reconstructor(ckpt_path, threshold)
     photos = list(masks)
+    stems = {photos[0]: f"{photos[0].stem}-fused"} if fuse else output_stems(photos)
     written: list[Path] = []
     shown: dict[Path, Reconstruction] = {}
 
-    def write(shape: Reconstruction, stem: str) -> None:
-        target = out / f"{stem}.{format}"
+    def write(photo: Path, shape: Reconstruction) -> None:
+        target = out / f"{stems[photo]}.{format}"
         shape.write(target, surface, up, force)
-        with replacing(out / f"{stem}{PREVIEW}", force) as partial:
-            shape.preview().save(partial)
+        with replacing(out / f"{stems[photo]}{PREVIEW}", force) as partial:
+            shape.preview().save(partial, compress_type=zlib.Z_RLE)
         written.append(target)
         if show:
             shown[target] = shape
 
+    def check(photo: Path) -> None:
+        if problem := next(outcomes):
+            raise problem
+
     try:
         if fuse:
-            write(
-                reconstructor.fuse(photos, list(masks.values()), reframe), f"{photos[0].stem}-fused"
-            )
+            write(photos[0], reconstructor.fuse(photos, list(masks.values()), reframe, *prompts))
         else:
-            stems = output_stems(photos)
-            for_each_file(
-                photos,
-                lambda path: write(reconstructor(path, masks[path], reframe), stems[path]),
-                "Reconstructing",
-            )
+            outcomes = reconstructor.each(masks, write, reframe, *prompts)
+            for_each_file(photos, check, "Reconstructing")
     finally:
         if written:
             notice(
-                f"Shapes and previews written to {out}: {len(written)}, such as {written[0].name}"
+                f"Shapes and previews written to {out}: {len(written)}, such as {min(written).name}"
             )
     try:
-        for target, shape in shown.items():
+        for target, shape in sorted(shown.items()):
             show_mesh(shape.mesh(surface), target.name)
     except InputError as error:
         notice(str(error))

@@ -73,7 +73,7 @@ def _preprocessing(spec: DataSpec) -> dict[str, object]:
     settings = {name: value for name, value in asdict(spec).items() if name != "classes"}
     return settings | {
         "range": [0, 1],
-        "background": COLOUR_BACKGROUND if spec.colour else 0,
-        "grey_floor": None if spec.colour else GREY_FLOOR,
+        "background": COLOUR_BACKGROUND if spec.on_light_grey else 0,
+        "grey_floor": None if spec.on_light_grey else GREY_FLOOR,
         "object_share": OBJECT_SHARE if spec.crop is None else None,
     }

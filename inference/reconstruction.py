@@ -7,8 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 from PIL import Image
 
-from ..geometry import Camera, Mesh, UpAxis, render_coloured_grid, write_binvox, write_mesh
+from ..geometry import Camera, Mesh, UpAxis, grid_to_mesh, write_binvox, write_mesh
 from ..geometry.closed_surface import cube_surface, smooth_surface
+from ..geometry.scene import Scene
 from ..support.errors import unknown_choice
 from ..support.files import replacing
 
@@ -16,8 +17,13 @@ ShapeFormat = Literal["glb", "obj", "ply", "stl", "off", "binvox", "npy"]
 Surface = Literal["cubes", "smooth"]
 
 PREVIEW_TILE = 256
-PREVIEW_CAMERAS = [Camera(azimuth, 25) for azimuth in (50, 140, 290)]
-PREVIEW_COLOUR = (170, 190, 215)
+PREVIEW_CAMERAS = tuple(Camera(azimuth, 25) for azimuth in (50, 140, 290))
+# From black through light blue, at the grey of a well-lit face, to white.
+PREVIEW_PALETTE = bytes(
+    round(np.interp(grey, (0, 210, 255), (0, level, 255)))
+    for grey in range(256)
+    for level in (170, 190, 215)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +35,13 @@ class Reconstruction:
             are tiled.
         probabilities: [X, Y, Z] float32, with y up.
         threshold: The probability above which a voxel is solid.
+        taken: [T, T, 3] uint8, the whole picture with the object outlined. Several are tiled.
     """
 
     image: np.ndarray
     probabilities: np.ndarray
     threshold: float
+    taken: np.ndarray | None = None
 
     def grid(self, up: UpAxis = "y") -> np.ndarray:
         """bool [X, Y, Z]."""
@@ -64,13 +72,19 @@ class Reconstruction:
             write_mesh(self.mesh(surface, up), path, overwrite=overwrite)
 
     def preview(self) -> Image.Image:
-        """The model's input, then the voxels from three sides."""
-        grid = self.grid()
-        colours = np.full((*grid.shape, 3), PREVIEW_COLOUR, np.uint8)
-        views = render_coloured_grid(grid, colours, PREVIEW_CAMERAS, 2 * PREVIEW_TILE)
+        """What was taken from the picture, the model's input, and the voxels from three sides."""
         seen = np.rint(255 * self.image).astype(np.uint8).transpose(1, 2, 0).squeeze()
-        large = Image.fromarray(seen).convert("RGB").resize(views.shape[1:3])
-        return Image.fromarray(np.hstack([np.asarray(large), *views])).reduce(2)
+        inputs = [seen] if self.taken is None else [self.taken, seen]
+        tiles = [Image.fromarray(each).resize((PREVIEW_TILE,) * 2) for each in inputs]
+        scene = Scene.of_cube(grid_to_mesh(self.grid()), 1)
+        for greys in scene.views(PREVIEW_CAMERAS, 2 * PREVIEW_TILE):
+            # Less one, the background's 0 is white, and edges blend into it.
+            tiles.append(Image.fromarray(greys - np.uint8(1)).reduce(2))
+            tiles[-1].putpalette(PREVIEW_PALETTE)
+        sheet = Image.new("RGB", (len(tiles) * PREVIEW_TILE, PREVIEW_TILE))
+        for place, tile in enumerate(tiles):
+            sheet.paste(tile.convert("RGB"), (place * PREVIEW_TILE, 0))
+        return sheet
 
     def _turned(self, up: UpAxis) -> np.ndarray:
         if up not in get_args(UpAxis):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..callbacks import drawing
 from ..callbacks.dashboard import log_shapes
-from ..metrics import SurfaceFScore, VoxelIoU
+from ..metrics import Pix3DIoU, SurfaceFScore, VoxelIoU
 from ..metrics.iou import THRESHOLD
 from ..models import Contours
 from ..models.batch import Needs
@@ -38,6 +38,9 @@ class GridEvaluator(Evaluator):
         if evaluation.testing and evaluation.data.shapes("train"):
             self.mean_shape = _mean_training_shape(evaluation.data).to(evaluation.module.device)
             self.metrics["mean_shape_"] = [VoxelIoU(class_names=classes)]
+        if evaluation.data.spec.photos:
+            for metrics in self.metrics.values():
+                metrics.append(Pix3DIoU(class_names=classes))
 
     def update(self, values: Mapping[str, Any]) -> None:
         truth = values["voxels"]
@@ -45,7 +48,8 @@ class GridEvaluator(Evaluator):
             source = self.sources.get(prefix)
             predicted = values[source] if source else self.mean_shape.expand_as(truth)
             for metric in metrics:
-                metric.update(predicted, truth, values["label"], values["index"])
+                target = values["pix3d_voxels"] if isinstance(metric, Pix3DIoU) else truth
+                metric.update(predicted, target, values["label"], values["index"])
 
     def compute(self) -> dict[str, Tensor]:
         results, self.scores = {}, {}

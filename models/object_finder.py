@@ -27,11 +27,11 @@ PATCHES, DINO_SIDE = 22, 308
 # SAM 2 learned at 1024 pixels. This side also fits its windows, at a sixth of the cost.
 SAM_SIDE = 448
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# The standard deviation of the first guess around the centre, as a share of the side.
-CENTRE_SPREAD = 0.275
+# The object is guessed to lie around the centre, or anywhere but in a margin: shares of the side.
+CENTRE_SPREAD, MARGIN = 0.275, 0.075
 TEMPERATURE, DIFFUSION_STEPS = 0.15, 3
 # Each level of the rough map gives a box, and a draw of points on and off the object.
-LEVELS = (0.25, 0.4, 0.55)
+LEVELS = (0.25, 0.55)
 POINTS_ON, POINTS_OFF = 6, 2
 BEST_MASKS = 3
 # Logits are capped, so that one sure mask cannot outvote the others.
@@ -126,14 +126,18 @@ class ObjectFinder:
 
 
 def rough_map(features: Tensor) -> Tensor:
-    """[P, P] in [0, 1]: a guess at the centre, spread among patches [P P, C] that look alike."""
+    """[P, P] in [0, 1]: guesses at the object, spread among patches [P P, C] that look alike."""
     directions = functional.normalize(features - features.mean(0), dim=1)
     walk = (directions @ directions.T / TEMPERATURE).softmax(1)
-    weights = torch.exp(-(_patch_centres() - 0.5).square().sum(1) / (2 * CENTRE_SPREAD**2))
+    offsets = _patch_centres() - 0.5
+    central = torch.exp(-offsets.square().sum(1) / (2 * CENTRE_SPREAD**2))
+    # Alone, the first guess would leave out the legs and arms of an object that fills the photo.
+    guesses = torch.stack([central, (offsets.abs().amax(1) < 0.5 - MARGIN).float()], dim=1)
     for _ in range(DIFFUSION_STEPS):
-        weights = walk @ weights
-    low, high = weights.quantile(torch.tensor([0.1, 0.9]))
-    return ((weights - low) / (high - low).clamp(min=1e-9)).clamp(0, 1).view(PATCHES, PATCHES)
+        guesses = walk @ guesses
+    low, high = guesses.quantile(torch.tensor([0.1, 0.9]), dim=0)
+    stretched = (guesses - low) / (high - low).clamp(min=1e-9)
+    return stretched.clamp(0, 1).mean(1).view(PATCHES, PATCHES)
 
 
 def prompts(rough: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from .regions import grown
 
 # The chance of each fault in a rough mask.
 LOST_PARTS, LOST_THIN_PARTS, FILLED_GAPS = 0.35, 0.35, 0.55
-CLUTTER, OCCLUDER, CUT_OFF = 0.45, 0.3, 0.25
+CLUTTER, OCCLUDER, CUT_OFF, WRONG_OBJECT = 0.4, 0.25, 0.3, 0.06
 BODY = 2
 
 
@@ -64,15 +64,20 @@ def _roughened(
         width = reach(0.14)
         closed = ~grown(~grown(np.pad(rough, width), width), width)[width:-width, width:-width]
         rough = rough | (closed & (_noise(size, 3, generator) > generator.uniform(-1.2, 0.3)))
+    if happens(WRONG_OBJECT):
+        things = [_blob(size, generator.normal(0, 0.25, 2), 0.7, generator) for _ in range(3)]
+        for thing in things:
+            colours[:, thing] = _clutter(size, generator)[:, thing]
+        rough = np.logical_or.reduce(things)
     while happens(CLUTTER):
         thing = _blob(size, generator.normal(0, 0.4, 2), 0.45, generator)
         colours[:, thing] = _clutter(size, generator)[:, thing]
         rough = rough | thing if happens(0.8) else rough & ~thing
     if happens(OCCLUDER):
         rough = rough & ~_blob(size, generator.normal([0, 0.55], [0.55, 0.35]), 0.6, generator)
-    if happens(CUT_OFF):
+    while happens(CUT_OFF):
         rough = rough.copy()
-        np.rot90(rough, generator.choice([1, 2, 2, 3]))[: reach(0.4)] = False
+        np.rot90(rough, generator.choice([0, 1, 2, 2, 3]))[: reach(0.4)] = False
     edge = ndimage.uniform_filter(rough.astype(np.float32), 3)
     rough = edge > generator.uniform(0.3, 0.6) + 0.15 * _noise(size, size // 6, generator)
     return rough if rough.sum() > 0.2 * mask.sum() else mask

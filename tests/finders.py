@@ -1,15 +1,29 @@
-"""Tiny untrained models in the files of those that find objects."""
+"""Stand-ins for the models that find objects."""
 
 import json
 
+import numpy as np
 import timm
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 from shapelight.models.object_finder import DINO, SAM
 
 
+class MiddleFinder:
+    """Takes the box, or else the middle ninth."""
+
+    def __call__(self, picture, box, point):
+        self.seen, self.point = picture, point
+        corners = np.reshape(box or (1 / 3, 1 / 3, 2 / 3, 2 / 3), (2, 2)) * picture.size
+        mask = Image.new("L", picture.size)
+        mask.paste(255, tuple(corners.round().astype(int).ravel()))
+        return mask
+
+
 def write_finder(folder):
+    """Tiny untrained models in the files of the real ones."""
     from transformers import Sam2Config, Sam2Model
 
     torch.manual_seed(0)

@@ -4,6 +4,8 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from drawn import clutter
+from finders import MiddleFinder
 from layouts import mesh_of
 from PIL import Image
 from runs import checkpoint, lightning
@@ -13,6 +15,7 @@ from shapelight.geometry import read_mesh, render
 from shapelight.inference import Reconstructor
 from shapelight.lightning_modules import MGNet
 from shapelight.models.preprocess import preprocess
+from shapelight.pictures.finding import OUTLINE_COLOUR
 from shapelight.support.errors import InputError
 
 # The tiny model is barely trained.
@@ -81,8 +84,43 @@ def test_a_cluttered_photo_needs_its_mask_where_no_finder_can_be_had(reconstruct
         reconstruct(folder)
     names = reconstruct(folder, tmp_path / "plain.png", "--mask", tmp_path, "--format=binvox")
     assert names == ["plain.binvox", "plain.preview.png", "x.binvox", "x.preview.png"]
-    previews = [path.read_bytes() for path in (tmp_path / "out").glob("*.png")]
-    assert previews[0] == previews[1]
+    plain, masked = (np.asarray(Image.open(tmp_path / "out" / name)) for name in names[1::2])
+    assert np.array_equal(plain[:, 256:], masked[:, 256:])
+    outlines = [(each[:, :256] == OUTLINE_COLOUR).all(2) for each in (plain, masked)]
+    assert outlines[0].sum() > 200 and np.array_equal(*outlines)
+
+
+def test_the_object_is_found_or_picked_unless_a_mask_is_given(reconstruct, tmp_path):
+    photo, finder = tmp_path / "x.png", mock.Mock(side_effect=MiddleFinder())
+    clutter((90, 90)).save(photo)
+
+    def outlined(*options):
+        reconstruct(photo, "--force", *options)
+        taken = np.asarray(Image.open(tmp_path / "out" / "x.preview.png"))[:, :256]
+        return np.array(Image.fromarray((taken == OUTLINE_COLOUR).all(2)).getbbox()) * 90 / 256
+
+    with mock.patch("shapelight.inference.photos.find_mask", finder):
+        assert np.allclose(outlined(), (30, 30, 60, 60), atol=1)
+        assert np.allclose(outlined("--box", "10,20,50,80"), (10, 20, 50, 80), atol=1)
+        outlined("--point", "[9, 45]")
+        assert finder.call_args.args[2] == pytest.approx([0.1, 0.5])
+        outlined("--point", "9,45", "--mask", draw(tmp_path / "mask.png"))
+        assert finder.call_count == 3
+    with pytest.raises(InputError, match="'left' is no box or point"):
+        outlined("--point", "left")
+
+
+def test_many_pictures_give_the_shapes_of_each_alone(multi_task_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("shapelight.inference.reconstructor.MANY", 2)
+    paths = [draw(tmp_path / f"{name}.png", name) for name in ("chair_0", "lamp_0", "mug_0")]
+    paths.insert(1, tmp_path / "absent.png")
+    reconstructor = Reconstructor(checkpoint(multi_task_run), LOW)
+    results = list(reconstructor.each(dict.fromkeys(paths), lambda *given: given))
+    assert "absent.png" in str(results.pop(1))
+    for path, shape in results:
+        alone = reconstructor(path)
+        assert np.array_equal(shape.image, alone.image)
+        assert np.abs(shape.probabilities - alone.probabilities).max() < 0.02
 
 
 @pytest.mark.parametrize("name", ["x.glb", "x.preview.png"])

@@ -2,6 +2,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from drawn import SIDE, chair, clutter, on, wide
+from finders import MiddleFinder
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from shapelight.pictures.files import PICTURE_SUFFIXES
@@ -130,17 +131,6 @@ def test_a_file_that_is_its_own_mask_is_a_white_silhouette(save):
     assert np.array_equal(read_object(path, path).view(2 * SIDE, False)[0], 255 * solid())
 
 
-class Finder:
-    """Takes the box, or else the middle ninth."""
-
-    def __call__(self, picture, box, point):
-        self.seen, self.point = picture, point
-        corners = np.reshape(box or (1 / 3, 1 / 3, 2 / 3, 2 / 3), (2, 2)) * picture.size
-        mask = Image.new("L", picture.size)
-        mask.paste(255, tuple(corners.round().astype(int).ravel()))
-        return mask
-
-
 def shadowed():
     shadow = Image.new("L", LARGE.size, 255)
     ImageDraw.Draw(shadow).ellipse((30, 150, 215, 215), 140)
@@ -153,17 +143,17 @@ def shadowed():
     ids=["cluttered", "shadowed", "mounted"],
 )
 def test_a_doubt_goes_to_the_finder(save, picture):
-    assert read_object(save(picture), finder=Finder()).box == (80, 80, 160, 160)
+    assert read_object(save(picture), finder=MiddleFinder()).box == (80, 80, 160, 160)
 
 
 def test_the_finder_sees_no_bars(save):
-    finder, path = Finder(), save(ImageOps.expand(clutter((90, 94)), (0, 50)))
+    finder, path = MiddleFinder(), save(ImageOps.expand(clutter((90, 94)), (0, 50)))
     assert read_object(path, finder=finder).box == (30, 82, 60, 112)
     assert finder.seen.size == (90, 90)
 
 
 def test_a_box_and_a_point_are_in_pixels_of_the_whole_photo(save):
-    finder, path = Finder(), save(wide(chair()).resize((2500, 1000)), "large.bmp")
+    finder, path = MiddleFinder(), save(wide(chair()).resize((2500, 1000)), "large.bmp")
     found = read_object(path, box=(1900, 100, 2100, 300), point=(2000, 200), finder=finder)
     assert found.picture.size == (1250, 500) and finder.seen.width < 150
     assert np.allclose(finder.point, 0.5)
