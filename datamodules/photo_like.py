@@ -39,8 +39,8 @@ class PhotoLike:
 
     elevations: tuple[float, float, float] = (-10, 20, 60)
     front: float | None = None
-    silhouettes: float = 0.3
-    rough_masks: float = 0.75
+    silhouettes: float = 0.25
+    rough_masks: float = 0.8
 
     def __post_init__(self) -> None:
         low, usual, high = self.elevations

@@ -9,6 +9,7 @@ from .regions import grown
 # The chance of each fault in a rough mask.
 LOST_PARTS, LOST_THIN_PARTS, FILLED_GAPS = 0.35, 0.35, 0.55
 CLUTTER, OCCLUDER, CUT_OFF, WRONG_OBJECT = 0.4, 0.25, 0.3, 0.06
+# The parts up to this one are the body of a shape.
 BODY = 2
 
 
@@ -27,17 +28,14 @@ def photo(
     for part, like, chance in ((2, 1, 0.7), (3, 1, 0.45), (4, 3, 0.7)):
         if generator.random() < chance:
             palette[:, part] = palette[:, like]
-    colours = palette.take(parts, axis=1) * (light / max(light.max(), 1e-3)) ** generator.uniform(
-        0.8, 2
-    )
+    shade = (light / max(light.max(), 1e-3)) ** generator.uniform(0.4, 2)
+    colours = palette.take(parts, axis=1) * shade
     textured = parts <= BODY if generator.random() < 0.5 else mask
-    colours *= 1 + generator.exponential(0.1) * _pattern(size, generator) * textured
+    colours *= 1 + generator.exponential(0.14) * _pattern(size, generator) * textured
     if rough:
         colours = np.where(mask, colours, _clutter(size, generator))
         mask = _roughened(mask, parts, colours, generator)
-    colours *= generator.uniform(0.8, 1.25) + generator.uniform(0, 0.25) * _noise(
-        size, 4, generator
-    )
+    colours *= generator.uniform(0.8, 1.25) + generator.uniform(0, 0.4) * _noise(size, 4, generator)
     colours += generator.uniform(0, 0.06) * (1 + _noise(size, size // 3, generator))
     return (255 * np.concatenate([colours.clip(0, 1), mask[None]])).astype(np.uint8)
 

@@ -12,7 +12,7 @@ model:
     weight_decay: 0.05
     stages:
       photos:
-        epochs: 20
+        epochs: 18
         lr: 3.0e-3
         schedule: cosine
         train: [image_encoder, decoder]
@@ -29,4 +29,4 @@ data:
     batch_size: 32
     augment: {crop: 0.06, background: 0, colour: 0.1, roll: 8, mirror: auto}
 trainer:
-  check_val_every_n_epoch: 5
+  check_val_every_n_epoch: 6
