@@ -24,7 +24,8 @@ FUNCTION_COMMANDS = {
     "index": "make a folder of meshes searchable",
     "search": "find the shapes nearest to a mesh or to pictures",
     "score": "compute retrieval metrics of a distance matrix",
-    "report": "make the papers' tables from finished runs",
+    "study": "train variants over seeds, and compare them",
+    "report": "make tables and plots from finished runs",
     "export": "write a model to share, as ONNX or a small checkpoint",
     "cache": "show the place and size of the cache",
 }
@@ -48,7 +49,7 @@ def _load(name: str) -> ModuleType:
         gc.enable()
 
 
-def _import_users(arguments: list[str]) -> list[str]:
+def do_imports(arguments: list[str]) -> list[str]:
     """Does each --import, and returns the other arguments."""
     others, waiting = [], iter(arguments)
     for argument in waiting:
@@ -64,7 +65,7 @@ def _import_users(arguments: list[str]) -> list[str]:
 
 def run(arguments: list[str]) -> None:
     """Does what `lightning ARGUMENTS` does, raising InputError where that prints a message."""
-    name, *rest = _import_users(arguments) or ["--help"]
+    name, *rest = do_imports(arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(usage())
     elif name in TRAINER_COMMANDS:

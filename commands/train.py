@@ -97,6 +97,10 @@ def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
     }
     model.least_epochs = config.trainer.max_epochs or 0
     trainer.fit(model, datamodule=data, ckpt_path=cli.path("ckpt_path"), weights_only=True)
+    if trainer.is_global_zero:
+        from ..reports.plots import plot_losses
+
+        plot_losses(Path(trainer.default_root_dir))
     if model.stopped_within_epoch or trainer.current_epoch < (trainer.max_epochs or 0):
         if trainer.is_global_zero:
             notice("The run was stopped before its stages' end, so it has no test and no results.")

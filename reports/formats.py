@@ -1,13 +1,12 @@
 """Tables as Markdown, LaTeX, CSV or JSON. Names from users stay plain text in each."""
 
-import csv
-import io
 import json
 import math
 import re
 from collections.abc import Callable
 from dataclasses import asdict
 
+from ..support import spreadsheets
 from .tables import Cell, Difference, Table
 
 # An underscore inside a word means nothing to Markdown, and class names are full of them.
@@ -20,7 +19,19 @@ LATEX_SYNTAX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"},
     **{"±": r"$\pm$", "³": r"$^3$"},
 }
-FORMULA_STARTS = ("=", "+", "-", "@")
+LATEX_TABLE = r"""\begin{table}[htbp]
+\centering\small
+\caption{%s}\smallskip
+\sbox0{\begin{tabular}{%s}
+\toprule
+%s
+\midrule
+%s
+\bottomrule
+\end{tabular}}
+\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0
+\end{table}
+"""
 SPREAD_NOTE = "A cell is the mean ± the sample standard deviation over {} seeds."
 INTERVAL_NOTE = (
     "A cell is the mean of the differences between runs with the same seed, over {} seeds, and "
@@ -33,7 +44,8 @@ def as_markdown(tables: list[Table]) -> str:
 
 
 def as_latex(tables: list[Table]) -> str:
-    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(map(_latex_table, tables))
+    needs = "% Needs the package booktabs. With graphicx, a wide table shrinks to the line.\n"
+    return needs + "\n".join(map(_latex_table, tables))
 
 
 def as_csv(tables: list[Table]) -> str:
@@ -42,13 +54,17 @@ def as_csv(tables: list[Table]) -> str:
 
 
 def as_json(tables: list[Table]) -> str:
+    return json_text(list(map(asdict, tables)))
+
+
+def json_text(content: object) -> str:
     # JSON has no NaN, which a diverged run reports: it becomes null.
-    plain = json.loads(json.dumps(list(map(asdict, tables))), parse_constant=lambda _: None)
+    plain = json.loads(json.dumps(content, default=str), parse_constant=lambda _: None)
     return json.dumps(plain, indent=1) + "\n"
 
 
 def markdown_text(text: str) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", _one_line(text))
+    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))
 
 
 def _markdown_table(table: Table) -> str:
@@ -62,7 +78,7 @@ def _markdown_table(table: Table) -> str:
 
 def _latex_table(table: Table) -> str:
     def escaped(text: str) -> str:
-        return "".join(LATEX_SYNTAX.get(char, char) for char in _one_line(text))
+        return "".join(LATEX_SYNTAX.get(char, char) for char in one_line(text))
 
     def cell(text: str, bold: bool) -> str:
         text = text.replace("-", "$-$").replace("±", LATEX_SYNTAX["±"])
@@ -73,15 +89,8 @@ def _latex_table(table: Table) -> str:
     grid, notes = _grid(table, escaped, cell)
     heading, *rows = (" & ".join(line) + r" \\" for line in grid)
     columns = "l" * len(table.label_headings) + "c" * len(table.headings)
-    caption = rf"\caption{{{escaped(f'{table.title}. Data: {table.data}.')} {notes}}}"
-    start = [
-        r"\begin{table}[htbp]",
-        r"\centering\small",
-        caption,
-        rf"\begin{{tabular}}{{{columns}}}",
-    ]
-    body = [r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*start, *body, r"\end{tabular}", r"\end{table}", ""])
+    caption = f"{escaped(f'{table.title}. Data: {table.data}.')} {notes}"
+    return LATEX_TABLE % (caption, columns, heading, "\n".join(rows))
 
 
 def _grid(
@@ -123,27 +132,19 @@ def _cell_text(cell: Cell, digits: int, with_count: bool) -> str:
 
 
 def _csv_table(table: Table) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     parts = ["mean", "std", "n", *["low", "high"] * _holds_differences(table)]
     headings = [name + f" {part}" * (part != "mean") for name in table.headings for part in parts]
-    writer.writerow(map(_inert, ["table", "data", *table.label_headings, *headings]))
+    rows = []
     for row in table.rows:
         numbers = [getattr(cell, part, None) for cell in row.cells for part in parts]
         numbers = [float(f"{each:.6g}") if isinstance(each, float) else each for each in numbers]
-        writer.writerow([*map(_inert, [table.name, table.data, *row.labels]), *numbers])
-    return text.getvalue()
+        rows.append([*map(one_line, [table.name, table.data, *row.labels]), *numbers])
+    return spreadsheets.as_csv(["table", "data", *table.label_headings, *headings], rows)
 
 
 def _holds_differences(table: Table) -> bool:
     return any(isinstance(cell, Difference) for row in table.rows for cell in row.cells)
 
 
-def _inert(text: str) -> str:
-    """Text that a spreadsheet does not run as a formula."""
-    line = _one_line(text)
-    return f"'{line}" if line.startswith(FORMULA_STARTS) else line
-
-
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())

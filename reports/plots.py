@@ -86,19 +86,22 @@ def plot_comparison(
             for key, panel in zip(keys, panels, strict=False):
                 split, _, name = key.partition("/")
                 _label_epochs(panel, f"{split}: {heading(name)}")
-                _draw_curves(panel, [each.means[key] for each in own if key in each.means], number)
+                _draw_curves(panel, [each for each in own if key in each.means], key, number)
             if has_weights:
                 _draw_weights(panels[-1], own, number)
         figure.suptitle("; ".join(sorted({describe_data([run]) for run in runs})[:2]), size=10)
         _legend(figure, list(methods))
 
 
-def _draw_curves(panel: Axes, curves: list[dict[int, float]], number: int) -> None:
-    for means in curves:
-        panel.plot(list(means), list(means.values()), linewidth=0.6, alpha=0.3, **_style(number))
-    epochs = [epoch for means in curves[:1] for epoch in means if all(epoch in c for c in curves)]
-    mean = [fmean(means[epoch] for means in curves) for epoch in epochs]
-    panel.plot(epochs, mean, marker=".", markersize=4, **_style(number))
+def _draw_curves(panel: Axes, runs: list[Curves], key: str, number: int) -> None:
+    # A training curve breaks off over the stages that do not have it.
+    known = [run.stages if key.startswith("train/") else run.means[key] for run in runs]
+    epochs = sorted(set().union(*known))
+    lines = [[run.means[key].get(epoch, math.nan) for epoch in epochs] for run in runs]
+    for line in lines:
+        panel.plot(epochs, line, linewidth=0.6, alpha=0.3, **_style(number))
+    means = list(map(fmean, zip(*lines, strict=True)))
+    panel.plot(epochs, means, marker=".", markersize=4, **_style(number))
 
 
 def _draw_weights(panel: Axes, runs: list[Curves], number: int) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from shapelight.commands.config import shipped_configs
+from shapelight.commands.study_file import shipped_studies
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,7 +55,7 @@ def test_the_docs_name_only_files_and_configs_that_exist(page):
     links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     configs = re.findall(r"\b((?:quickstart|cpu|paper|best)/\w+)[` \n]", text)
-    assert set(configs) <= set(shipped_configs())
+    assert set(configs) <= {*shipped_configs(), *shipped_studies()}
 
 
 def test_the_manuals_python_example_runs(tmp_path, monkeypatch):

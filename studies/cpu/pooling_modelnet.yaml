@@ -1,0 +1,27 @@
+# View poolings on ModelNet10, after the last feature map of a very small pretrained ResNet.
+# The second stage and the test both see all six views.
+config: cpu/mvcnn_modelnet
+seeds: [0, 1, 2, 3, 4]
+# All of these leave a single view as it is.
+after_first_stage: [model.pooling, model.lmpf_start]
+options:
+  model.backbone: test_resnet.r160_in1k
+  model.pool_after: layer4
+  model.stages:
+    single_views: {epochs: 15, lr: 3.0e-3, schedule: cosine, views: 1, train: [backbone, classifier]}
+    shapes: {epochs: 4, lr: 2.0e-3, schedule: cosine}
+  data.rig: ring6
+  data.image_size: 48
+  data.view_size: 72
+  data.val_fraction: 0.2
+  trainer.check_val_every_n_epoch: 2
+variants:
+  max: {model.pooling: max}
+  mean: {model.pooling: mean}
+  LMPF from max: {model.lmpf_start: [1, 0], model.stages.shapes.part_lr: &lr {pooling: 0.1}}
+  LMPF from mean: {model.lmpf_start: [0, 1], model.stages.shapes.part_lr: *lr}
+  LMPF from half: {model.lmpf_start: [0.5, 0.5], model.stages.shapes.part_lr: *lr}
+  fixed 0.75 max:
+    {model.lmpf_start: [0.75, 0.25], model.stages.shapes.train: &fixed [backbone, classifier]}
+  fixed 0.5 max: {model.lmpf_start: [0.5, 0.5], model.stages.shapes.train: *fixed}
+  fixed 0.25 max: {model.lmpf_start: [0.25, 0.75], model.stages.shapes.train: *fixed}
