@@ -2,11 +2,12 @@
 
     python -m benchmarks.cache_scaling ModelNet10 [--copies 10] [--size 224]
 
-The larger set is `copies` links to each mesh below the folder. The cache goes by path, so each link
-is read and rendered. Every figure comes from a new process, and is timed from after its imports.
+The larger set is `copies` copies of each mesh below the folder, and each is read and rendered.
+Every figure comes from a new process, and is timed from after its imports.
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -26,12 +27,12 @@ def first_batch(root: Path, cache: Path, size: int) -> tuple[float, str]:
     return time.perf_counter() - start, peak_memory()
 
 
-def link(meshes: list[Path], source: Path, target: Path, copies: int) -> Path:
+def copied(meshes: list[Path], source: Path, target: Path, copies: int) -> Path:
     for mesh in meshes:
         folder = target / mesh.parent.relative_to(source)
         folder.mkdir(parents=True, exist_ok=True)
         for copy in range(copies):
-            (folder / f"{copy}-{mesh.name}").symlink_to(mesh)
+            shutil.copyfile(mesh, folder / f"{copy}-{mesh.name}")
     return target
 
 
@@ -48,12 +49,12 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         # Compiles the renderer, which would otherwise count against the smaller set.
-        few = link(
+        few = copied(
             [m for m in meshes if m.parent.name == "train"][:4], source, Path(scratch, "few"), 1
         )
         in_new_process(first_batch, few, Path(scratch, "cache-few"), options.size)
         for copies in (1, options.copies):
-            root = link(meshes, source, Path(scratch, f"data-{copies}"), copies)
+            root = copied(meshes, source, Path(scratch, f"data-{copies}"), copies)
             cache = Path(scratch, f"cache-{copies}")
             cold, memory = in_new_process(first_batch, root, cache, options.size)
             warm, _ = in_new_process(first_batch, root, cache, options.size)

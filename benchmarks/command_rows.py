@@ -4,7 +4,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from .measure import LIGHTNING, Row, Setting, best_of, command, peak_memory
+from .measure import LIGHTNING, Row, Setting, best_of, command, peak_memory, sized
+
+SHRUNK = (
+    "--data.shapes_per_class=5",
+    "--model.backbone=test_resnet",
+    "--model.stages={only: {epochs: 1, lr: 1e-3}}",
+)
 
 
 def timed(work: str, *arguments: object, target: str = "") -> Row:
@@ -24,12 +30,22 @@ def startup(setting: Setting) -> Iterator[Row]:
 def commands(setting: Setting) -> Iterator[Row]:
     scratch, one, count = setting.scratch, setting.some(3)[1], len(setting.some(10**9))
     for name, meshes in (("one mesh", one), (f"{count:,} meshes", setting.meshes)):
-        yield timed(f"`voxelize`, {name}", "voxelize", meshes, "--out", scratch / "grids")
+        yield timed(
+            f"`voxelize`, {name}", "voxelize", meshes, "--out", scratch / "grids", "--force"
+        )
 
     best = {}
     for task in ("mvcnn", "3dmgnet"):
         config = f"quickstart/{task}"
-        yield timed(f"`fit`, {config}", "fit", "--config", config, "--run_dir", scratch / task)
+        yield timed(
+            f"`fit`, {config}",
+            "fit",
+            "--config",
+            config,
+            "--run_dir",
+            scratch / task,
+            *sized((), SHRUNK),
+        )
         best[task] = "--ckpt_path", scratch / task / "checkpoints/best.ckpt"
 
     index = "index", setting.meshes, "--out", scratch / "index", *best["mvcnn"]
@@ -42,12 +58,12 @@ def commands(setting: Setting) -> Iterator[Row]:
         setting.meshes,
         *best["mvcnn"],
     )
-    command(LIGHTNING, "render", *setting.some(10), "--out", scratch / "pictures")
+    command(LIGHTNING, "render", *setting.some(sized(10, 1)), "--out", scratch / "pictures")
     for name, pictures in (
         ("one picture", next(scratch.glob("pictures/*.png"))),
         ("120 pictures", scratch / "pictures"),
     ):
-        out = "--out", scratch / "shapes", "--threshold=0.1"
+        out = "--out", scratch / "shapes", "--threshold=0.01", "--force"
         yield timed(
             f"`reconstruct`, {name}, quickstart model",
             "reconstruct",
@@ -83,7 +99,12 @@ def overheads(setting: Setting) -> Iterator[Row]:
         spent.clear()
         start = time.perf_counter()
         run(
-            ["fit", f"--config=quickstart/{task}", f"--run_dir={setting.scratch / f'timed-{task}'}"]
+            [
+                "fit",
+                f"--config=quickstart/{task}",
+                f"--run_dir={setting.scratch / f'timed-{task}'}",
+                *sized((), SHRUNK),
+            ]
         )
         whole = time.perf_counter() - start
         for name, seconds in spent.items():
@@ -99,9 +120,9 @@ def svm(setting: Setting) -> Iterator[Row]:
     from shapelight.models.svm import fit_svm
 
     torch.manual_seed(0)
-    labels = torch.arange(9843) % 40
+    labels = torch.arange(sized(9843, 200)) % 40
     hidden = torch.randn(40, 64)[labels] + 1.5 * torch.randn(len(labels), 64)
-    descriptors = (hidden @ torch.randn(64, 4096)).relu_()
+    descriptors = (hidden @ torch.randn(64, sized(4096, 32))).relu_()
     start = time.perf_counter()
     fit_svm(descriptors, labels, 40)
     seconds = time.perf_counter() - start

@@ -7,7 +7,7 @@ from functools import partial
 from shapelight.geometry import Mesh, read_mesh, render
 
 from .inputs import rendering_files, view_files
-from .measure import LIGHTNING, Row, Setting, best_of, command
+from .measure import LIGHTNING, Row, Setting, best_of, command, sized
 
 
 def views(setting: Setting) -> Iterator[Row]:
@@ -22,7 +22,7 @@ def views(setting: Setting) -> Iterator[Row]:
             cast(mesh.vertices[:, [0, 2, 1]], mesh.faces)
 
     meshes = sorted(
-        (read_mesh(path, "z") for path in setting.some(200)), key=lambda m: len(m.faces)
+        (read_mesh(path, "z") for path in setting.some(sized(200, 2))), key=lambda m: len(m.faces)
     )
     for name, part in {"all": meshes, "smallest": meshes[:20], "largest": meshes[-10:]}.items():
         faces = sum(len(mesh.faces) for mesh in part) // len(part)
@@ -31,7 +31,8 @@ def views(setting: Setting) -> Iterator[Row]:
 
 
 def prepare(setting: Setting) -> Iterator[Row]:
-    for root in (setting.subset(100, 40), setting.subset(1000, 400), setting.subset(1000, 400, 3)):
+    for sizes in sized([(100, 40), (1000, 400), (1000, 400, 3)], [(6, 6)]):
+        root = setting.subset(*sizes)
         count, cache = len(list(root.rglob("*.off"))), setting.scratch / f"cache-{root.name}"
         data = "--data", "ModelNet", "--data.root", root, "--data.cache_dir", cache
         ours, memory = command(LIGHTNING, "prepare", "--model", "MVCNN", *data)
@@ -51,9 +52,10 @@ def loading(setting: Setting) -> Iterator[Row]:
         return best_of(2, lambda: sum(1 for _ in loader)) / (len(loader) * batch_size)
 
     torch.set_num_threads(1)
-    meshes, renderings = setting.subset(192, 10), rendering_files(setting, 192)
+    count = sized(192, 6)
+    meshes, renderings = setting.subset(count, 10), rendering_files(setting, count)
     twelve = ViewFiles(view_files(meshes))
-    for size in (8, 64):
+    for size in sized((8, 64), [2]):
         whole = {"batch_size": size, "val_fraction": 0, "test_fraction": 0}
         for name, data, needs, files in [
             ("12 views", ModelNet(root=meshes, **whole), Needs(), twelve),

@@ -14,26 +14,26 @@ from shapelight.inference import Reconstructor
 
 from .photos import iou
 
-VIEW_COUNTS = (1, 2, 4, 8)
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", help="a model that reconstructs from grey views")
     parser.add_argument("--every", type=int, default=5, help="takes each nth test shape")
+    parser.add_argument("--views", type=int, nargs="+", default=[1, 2, 4, 8])
+    parser.add_argument("--threshold", type=float, default=0.3)
     options = parser.parse_args()
     data = ShapeCLI("test", ["--ckpt_path", options.checkpoint]).datamodule
-    reconstructor, scores = Reconstructor(options.checkpoint), defaultdict(list)
+    reconstructor, scores = Reconstructor(options.checkpoint, options.threshold), defaultdict(list)
 
     indices = range(0, len(data.shapes("test")), options.every)
     with TemporaryDirectory() as folder:
-        files = [Path(folder, f"{view}.png") for view in range(max(VIEW_COUNTS))]
+        files = [Path(folder, f"{view}.png") for view in range(max(options.views))]
         for index in indices:
             batch = data.fetch("test", [index], Needs(len(files), voxels=True))
             for file, (grey,) in zip(files, batch["views"][0].numpy(), strict=True):
                 Image.fromarray(grey).save(file)
             for reframe in (False, True):
-                for count in VIEW_COUNTS:
+                for count in options.views:
                     grid = reconstructor.fuse(files[:count], reframe=reframe).grid()
                     scores[reframe, count].append(iou(grid, batch["voxels"][0].bool().numpy()))
     for (reframe, count), values in scores.items():

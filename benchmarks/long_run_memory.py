@@ -18,6 +18,6 @@ class Memory(Callback):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        options = f"--run_dir={folder}", "--trainer.max_epochs=50"
+        options = f"--run_dir={folder}", "--trainer.max_epochs=50", *sys.argv[2:]
         watch = "--trainer.callbacks+=benchmarks.long_run_memory.Memory"
         run(["fit", f"--config=quickstart/{sys.argv[1]}", *options, watch])

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,12 @@ from typing import Any
 
 LIGHTNING = Path(sys.executable).with_name("lightning")
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+TINY = "SHAPELIGHT_TINY"
+
+
+def sized(full: Any, tiny: Any) -> Any:
+    """With $SHAPELIGHT_TINY, a benchmark only shows that it runs, and its times mean nothing."""
+    return tiny if os.environ.get(TINY) else full
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,8 @@ class Setting:
                 folder = root / path.parent.relative_to(self.meshes)
                 folder.mkdir(parents=True, exist_ok=True)
                 for copy in range(copies):
-                    (folder / f"{copy}-{path.name}").symlink_to(path)
+                    # Not links: the cache does the work for those only once.
+                    shutil.copyfile(path, folder / f"{copy}-{path.name}")
         return root
 
 
@@ -67,7 +75,7 @@ def _time(seconds: float) -> str:
 def best_of(repeats: int, work: Callable[[], object]) -> float:
     """The shortest of several runs, after one that warms up."""
     times = []
-    for _ in range(repeats + 1):
+    for _ in range(sized(repeats, 1) + 1):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

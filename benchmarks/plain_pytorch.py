@@ -138,7 +138,8 @@ def train_mvcnn(root: Path, backbone: str, batch_size: int, device: str) -> list
         layers = list(PaperCNN(3))
         first, second, width = nn.Sequential(*layers[:5]), layers[5:], 4096
     else:
-        first, second, width = timm.create_model(backbone, num_classes=0), [], 512
+        first, second = timm.create_model(backbone, num_classes=0), []
+        width = first.num_features
     head = nn.Sequential(*second, nn.Linear(width, len(data.classes)))
     fusion = nn.Parameter(torch.tensor([1.0, 0.0], device=device))
     parameters = [*first.to(device).parameters(), *head.to(device).parameters(), fusion]
@@ -151,13 +152,13 @@ def train_mvcnn(root: Path, backbone: str, batch_size: int, device: str) -> list
     return [seconds_per_shape(data, batch_size, device, _sgd(parameters), loss)]
 
 
-def train_mgnet(root: Path, device: str) -> list[float]:
+def train_mgnet(root: Path, backbone: str, batch_size: int, device: str) -> list[float]:
     """Each stage loads and runs only what its losses need."""
     encoder, decoder, contours = VoxelEncoder(), VoxelDecoder(), SampledContours().to(device)
     decoder.levels[-1] = nn.ConvTranspose3d(32, 1, 4, 2, 1)
     image_encoder = nn.Sequential(
-        timm.create_model("legacy_seresnet101", num_classes=0),
-        nn.Linear(2048, 1024),
+        net := timm.create_model(backbone, num_classes=0),
+        nn.Linear(net.num_features, 1024),
         nn.ReLU(),
         nn.Linear(1024, 128),
         nn.LayerNorm(128, elementwise_affine=False),
@@ -194,7 +195,7 @@ def train_mgnet(root: Path, device: str) -> list[float]:
         encoder.train(encoder in learning)
         data = RenderingFiles(root, images=loss is not autoencoder)
         optimizer = _sgd(nn.ModuleList(learning).parameters())
-        times.append(seconds_per_shape(data, 10, device, optimizer, loss))
+        times.append(seconds_per_shape(data, batch_size, device, optimizer, loss))
     return times
 
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from shapelight.datamodules import ModelNet, Needs
 from shapelight.metrics import ShapeRetrieval
 
-from .measure import LIGHTNING, command, in_new_process
+from .measure import LIGHTNING, command, in_new_process, sized
 from .plain_pytorch import NORMALISE
 
 EPOCHS, BATCH_SIZE, IMAGE_SIZE = 3, 8, 112
@@ -28,7 +28,9 @@ def plain_mvcnn(root: Path, random_poses: bool) -> dict[str, float]:
         data.fetch(split, range(len(data.shapes(split))), Needs()) for split in ("train", "test")
     )
     torch.manual_seed(0)
-    net = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
+    net = timm.create_model(
+        *sized(("resnet18.a1_in1k", True), ("test_resnet", False)), num_classes=0
+    )
     head = nn.Linear(net.num_features, len(data.spec.classes))
     net.to(memory_format=torch.channels_last)
     start = time.perf_counter()
@@ -39,7 +41,7 @@ def plain_mvcnn(root: Path, random_poses: bool) -> dict[str, float]:
             features = net(images.contiguous(memory_format=torch.channels_last))
         return features.float().unflatten(0, views.shape[:2]).amax(1)
 
-    orders = [torch.randperm(len(train["label"])) for _ in range(EPOCHS)]
+    orders = [torch.randperm(len(train["label"])) for _ in range(sized(EPOCHS, 1))]
     batches = [batch for order in orders for batch in order.split(BATCH_SIZE)]
     optimizer = torch.optim.AdamW([*net.parameters(), *head.parameters()], fused=True)
     rates = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, total_steps=len(batches))

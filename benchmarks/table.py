@@ -8,12 +8,12 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
-from .measure import Setting, in_new_process
+from .measure import Setting, in_new_process, sized
 
 MODULES = {
     "data_rows": ["views", "prepare", "loading"],
     "tensor_rows": ["contours", "retrieval", "iou"],
-    "training_rows": ["mvcnn", "paper_mvcnn", "paper_mgnet"],
+    "training_rows": ["mvcnn", "paper_mvcnn", "paper_mgnet", "multi_task"],
     "command_rows": ["startup", "commands", "overheads", "svm"],
 }
 GROUPS = {group: module for module, groups in MODULES.items() for group in groups}
@@ -29,7 +29,7 @@ def built_in_meshes(folder: Path) -> Path:
     from shapelight.datamodules import ToyShapes
     from shapelight.geometry import Mesh, read_mesh, write_mesh
 
-    data = ToyShapes(shapes_per_class=240, val_fraction=0)
+    data = ToyShapes(shapes_per_class=sized(240, 5), val_fraction=0)
     for split in ("train", "test"):
         for shape in data.shapes(split):
             mesh, name = read_mesh(Path(shape.mesh)), Path(shape.id)
@@ -55,7 +55,7 @@ def main() -> None:
         os.environ.update(
             SHAPELIGHT_CACHE=str(scratch / "cache"),
             WANDB_MODE="disabled",
-            PYTHONPATH=str(Path(__file__).parents[1]),
+            PYTHONPATH=os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]),
         )
         meshes = options.meshes or built_in_meshes(scratch / "built-in")
         setting = Setting(meshes.expanduser().absolute(), scratch, options.device, options.compiled)

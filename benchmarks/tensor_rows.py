@@ -10,7 +10,7 @@ from torchmetrics import retrieval as stock
 from shapelight.metrics import ShapeRetrieval, VoxelIoU
 from shapelight.models import Contours, contour_loss
 
-from .measure import Row, Setting, best_of
+from .measure import Row, Setting, best_of, sized
 from .plain_pytorch import SampledContours
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -36,7 +36,7 @@ def contours(setting: Setting) -> Iterator[Row]:
         (gradient,) = torch.autograd.grad(loss(predicted.requires_grad_(), truth), predicted)
         return gradient[0].norm().item()
 
-    for count in (10, 64):
+    for count in sized((10, 64), [2]):
         losses = lambda predicted, truth: contour_loss(fast(predicted), fast(truth)), plain.loss
         sides = (partial(step, loss, *grids(count, setting.device)) for loss in losses)
         yield side_by_side(f"contour loss and gradient, batch {count}", "10x", 10, *sides)
@@ -58,7 +58,7 @@ def iou(setting: Setting) -> Iterator[Row]:
                     scores.append((above & solid).sum() / (above | solid).sum())
         return torch.stack(scores).mean().item() * len(THRESHOLDS)
 
-    for count, batches in ((10, 20), (64, 20)):
+    for count, batches in sized([(10, 20), (64, 20)], [(2, 2)]):
         probabilities, truth = grids(count, setting.device)
         sides = (partial(side, probabilities, truth.byte(), batches) for side in (ours, theirs))
         yield side_by_side(
@@ -90,7 +90,7 @@ def retrieval(setting: Setting) -> Iterator[Row]:
             figures.append(metric.compute())
         return figures[0].item()
 
-    for count in (400, 2468):
+    for count in sized((400, 2468), [80]):
         torch.manual_seed(0)
         labels = torch.arange(count, device=setting.device) % 40
         descriptors = torch.randn(40, 512).to(labels.device)[labels] / 3

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from . import plain_pytorch
 from .inputs import rendering_files, view_files
-from .measure import LIGHTNING, Row, Setting, best_of, command, in_new_process
+from .measure import LIGHTNING, Row, Setting, best_of, command, in_new_process, sized
 
 EPOCHS = 2
 MGNET_STAGES = ("autoencoder", "image", "joint")
@@ -48,9 +48,36 @@ def matrix_rate(device: str) -> float:
     from shapelight.commands.hardware import best_precision
 
     dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(best_precision(device))
-    side = 8192 if device == "cuda" else 2048
+    side = sized(8192 if device == "cuda" else 2048, 64)
     matrix = torch.randn(side, side, device=device, dtype=dtype)
     return 2 * side**3 / best_of(10, lambda: (matrix @ matrix)[0, 0].item())
+
+
+def fit(
+    setting: Setting, stages: tuple[str, ...], *options: object
+) -> tuple[list[list[float]], str]:
+    """For each stage a shape's seconds, its operations and the GPU's load; and the peak memory."""
+    folder = Path(tempfile.mkdtemp(dir=setting.scratch))
+    _, memory = command(
+        *(LIGHTNING, "fit", *options, "--run_dir", folder, "--model.pretrained=false"),
+        *(f"--model.stages.{name}.epochs={EPOCHS}" for name in stages),
+        f"--trainer.accelerator={setting.device}",
+        *("--data.val_fraction=0", "--data.test_fraction=0", "--data.classes=null"),
+        *("--trainer.limit_test_batches=0", "--trainer.log_every_n_steps=1000000"),
+        "--trainer.callbacks+=benchmarks.training_rows.Meter",
+    )
+    with (folder / "metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    # An epoch logs after its first step and after its last. A stage's final report is warm.
+    speeds, operations, busy = (
+        [float(row[key]) for row in rows if row.get(key)][per_stage - 1 :: per_stage]
+        for key, per_stage in [
+            ("shapes_per_second", 2 * EPOCHS),
+            ("operations", EPOCHS),
+            ("busy", EPOCHS),
+        ]
+    )
+    return [[1 / speed for speed in speeds], operations, busy], memory
 
 
 def compare(
@@ -64,27 +91,9 @@ def compare(
     on_gpu = setting.device == "cuda"
     rate = matrix_rate(setting.device)
     for compiled in (False, True) if on_gpu or setting.compiled else (False,):
-        folder = Path(tempfile.mkdtemp(dir=setting.scratch))
-        _, memory = command(
-            *(LIGHTNING, "fit", *options, "--run_dir", folder, "--model.pretrained=false"),
-            *(f"--model.stages.{name}.epochs={EPOCHS}" for name in stages),
-            *(f"--model.compile={compiled}", f"--trainer.accelerator={setting.device}"),
-            *("--data.val_fraction=0", "--data.test_fraction=0", "--data.classes=null"),
-            *("--trainer.limit_test_batches=0", "--trainer.log_every_n_steps=1000000"),
-            "--trainer.callbacks+=benchmarks.training_rows.Meter",
+        (times, operations, busy), memory = fit(
+            setting, stages, *options, f"--model.compile={compiled}"
         )
-        with (folder / "metrics.csv").open() as file:
-            rows = list(csv.DictReader(file))
-        # An epoch logs after its first step and after its last. A stage's final report is warm.
-        speeds, operations, busy = (
-            [float(row[key]) for row in rows if row.get(key)][per_stage - 1 :: per_stage]
-            for key, per_stage in [
-                ("shapes_per_second", 2 * EPOCHS),
-                ("operations", EPOCHS),
-                ("busy", EPOCHS),
-            ]
-        )
-        times = [1 / speed for speed in speeds]
         notes = [f"{sum(operations) / sum(times) / rate:.0%} of {rate / 1e12:.2f} TFLOP/s", memory]
         if len(stages) > 1:
             ratios = (f"{theirs / ours:.1f}x" for ours, theirs in zip(times, plain, strict=True))
@@ -96,29 +105,51 @@ def compare(
 
 
 def multi_view(setting: Setting, backbone: str, target: str, *options: object) -> Iterator[Row]:
-    batch_size, steps = (16, 50) if setting.device == "cuda" else (8, 4)
+    batch_size, steps = sized((16, 50) if setting.device == "cuda" else (8, 4), (1, 2))
     meshes = setting.subset(batch_size * steps, 10)
     arguments = view_files(meshes), backbone, batch_size, setting.device
     plain = in_new_process(plain_pytorch.train_mvcnn, *arguments)
-    data = "--data.root", meshes, "--data.batch_size", batch_size
+    data = "--data.root", meshes, "--data.batch_size", batch_size, "--model.backbone", backbone
     work = f"LMPF-MVCNN, {backbone}, 12 views of 224 px"
     yield from compare(setting, work, target, ("shapes",), plain, *options, *data)
 
 
 def mvcnn(setting: Setting) -> Iterator[Row]:
     options = "--model=MVCNN", "--model.optimizer=sgd", "--data=ModelNet"
-    yield from multi_view(setting, "resnet18", "3.5x", *options)
+    yield from multi_view(setting, sized("resnet18", "test_resnet"), "3.5x", *options)
 
 
 def paper_mvcnn(setting: Setting) -> Iterator[Row]:
     options = "--config=paper/modelnet40_lmpf", "--model.stages.single_views.epochs=0"
-    yield from multi_view(setting, "lmpf_cnn", "", *options)
+    pooled = f"--model.pool_after={sized('conv5', 'layer4')}"
+    yield from multi_view(setting, sized("lmpf_cnn", "test_resnet"), "", *options, pooled)
 
 
 def paper_mgnet(setting: Setting) -> Iterator[Row]:
-    root = rendering_files(setting, 1000 if setting.device == "cuda" else 40)
-    plain = in_new_process(plain_pytorch.train_mgnet, root, setting.device)
+    backbone, batch_size = sized(("legacy_seresnet101", 10), ("test_resnet", 2))
+    root = rendering_files(setting, sized(1000 if setting.device == "cuda" else 40, 4))
+    plain = in_new_process(plain_pytorch.train_mgnet, root, backbone, batch_size, setting.device)
     options = "--config=paper/3dmgnet", "--data.root", root, "--data.split=seeded"
+    options += "--model.backbone", backbone, "--data.batch_size", batch_size
     yield from compare(
         setting, "3DMGNet, a step of each stage", "2.5x", MGNET_STAGES, plain, *options
     )
+
+
+def multi_task(setting: Setting) -> Iterator[Row]:
+    """The shipped recipe, beside an MVCNN and an MGNet with its settings."""
+    backbone, count, batch_size = sized(("resnet18", 320, 16), ("test_resnet", 4, 2))
+    grids = "losses: {overlap: 1, reconstruction: 6e-5}, train: [image_encoder, decoder]"
+
+    def alone(task: str, more: str = "") -> tuple[str, ...]:
+        stages = f"--model.stages={{both: {{epochs: 1, lr: 1e-3, views: 2, {more}}}}}"
+        return f"--model={task}", "--model.optimizer=adamw", "--model.weight_decay=0.05", stages
+
+    def seconds(*options: str) -> float:
+        data = "--data.root", setting.subset(count, 10), "--data.batch_size", batch_size
+        given = "--config=best/multi_task", *data, *options, "--model.backbone", backbone
+        return fit(setting, ("both",), *given)[0][0][0]
+
+    apart = seconds(*alone("MVCNN"), "--model.classifier=centres")
+    apart += seconds(*alone("MGNet", grids), "--model.feature_map=-2", "--model.fusion=lmpf")
+    yield Row("a MultiTask step, beside one of each task", seconds(), apart)

@@ -1,0 +1,113 @@
+"""Every benchmark runs at a tiny size, so that none rots. No time is judged."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import layouts
+import pytest
+import torch
+from PIL import Image
+from runs import checkpoint, lightning
+
+from shapelight import callbacks
+from shapelight.geometry import read_mesh, voxelize, write_binvox, write_mesh
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT))
+
+from benchmarks import measure, table  # noqa: E402
+
+# Each script's arguments, and something that it prints at its end.
+SCRIPTS = {
+    "agreement": ("{data} --every 9", "silhouettes"),
+    "cache_scaling": ("{meshes} --copies 2 --size 32", r"\| 54 \|"),
+    "framing": ("{mgnet} --every 9 --threshold 0.01 --views 1 2", "True, 2 views"),
+    "long_run_memory": (
+        "mvcnn --trainer.max_epochs=5 --data.shapes_per_class=5 --model.backbone=test_resnet",
+        "epoch 5: peak",
+    ),
+    "photos": ("{mgnet} {data}/samples --threshold 0.01", "Lowest IoU"),
+    "ray_casting": ("{meshes}/chair/test out", ""),
+    "recipes": ("{meshes} --config {data}/tiny.yaml", "as fast"),
+    "retrieval_memory": ("--shapes 200", "mAP"),
+    "svm_scaling": ("--classes 3 --width 8", r"\| 3 \|"),
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Made-up files, where the benchmarks look for real ones."""
+    root, chairs = tmp_path_factory.mktemp("data"), "03001627"
+    meshes = layouts.write_folders(root / "ModelNet10", classes=("chair", "lamp", "mug"))
+    mesh = read_mesh(next(meshes.glob("chair/*/*.off")))
+    write_mesh(mesh, root / f"samples/ShapeNetCore/{chairs}/one/model.obj")
+    write_binvox(voxelize(mesh), root / f"ShapeNetChairs/ShapeNetVox32/{chairs}/one/model.binvox")
+    r2n2 = layouts.write_r2n2(root / "samples/R2N2", count=1, views=2)
+    picture = Image.open(next(r2n2.rglob("00.png")))
+    (root / "samples/photos").mkdir()
+    picture.convert("RGB").save(root / "samples/photos/one_rgb.png")
+    picture.getchannel("A").save(root / "samples/photos/one_mask.png")
+    stages = "{only: {epochs: 1, lr: 1e-3}}"
+    model = f"{{class_path: MVCNN, backbone: test_resnet, pretrained: false, stages: {stages}}}"
+    (root / "tiny.yaml").write_text(
+        f"model: {model}\ndata: {{class_path: ModelNet, image_size: 32}}"
+    )
+    return root
+
+
+@pytest.fixture(autouse=True)
+def tiny_and_in_this_process(monkeypatch, tmp_path):
+    """A new process would import torch again, which takes longer than any tiny benchmark."""
+
+    def command(program, *arguments):
+        if program == measure.LIGHTNING:
+            lightning(*arguments)
+        else:
+            subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)
+        return 1.0, ""
+
+    monkeypatch.setenv(measure.TINY, "1")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    for module in (measure, table):
+        monkeypatch.setattr(module, "in_new_process", lambda work, *given: work(*given))
+    monkeypatch.setattr(measure, "command", command)
+    for owner, name in (callbacks.Pictures, "on_test_end"), (callbacks.Checkpoints, "_save"):
+        monkeypatch.setattr(owner, name, getattr(owner, name))  # One of them puts clocks on these.
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+    shutil.rmtree(tmp_path)
+
+
+def test_every_script_is_listed():
+    scripts = [path for path in ROOT.glob("benchmarks/*.py") if "__main__" in path.read_text()]
+    assert {path.stem for path in scripts} == {*SCRIPTS, "table"}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script(name, data, request, monkeypatch, capsys):
+    line, printed = SCRIPTS[name]
+    places = {"data": data, "meshes": data / "ModelNet10"}
+    for run in set(re.findall(r"{(mgnet|mvcnn)}", line)):
+        places[run] = checkpoint(request.getfixturevalue(f"{run}_run"))
+    monkeypatch.setattr(sys, "argv", [name, *shlex.split(line.format(**places))])
+    try:
+        runpy.run_module(f"benchmarks.{name}", run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        assert end.code in (0, 1), "Tiny data may miss a target, but must be accepted."
+    assert re.search(printed, capsys.readouterr().out)
+    assert printed or list(Path().rglob("*.png"))
+
+
+@pytest.mark.parametrize("group", table.GROUPS)
+def test_a_group_of_the_table(group, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["table", group])
+    table.main()
+    assert re.search(r"\| [\d.]+ m?s \|", capsys.readouterr().out)
