@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from ..models.batch import Batch, Needs
 from ..models.preprocess import preprocess
 from ..support.errors import InputError
-from .cache import usable_cores
+from .making import usable_cores
 from .prepared import PreparedShapes
 from .records import SPLITS, Split
 from .sampler import LazyLoader, RequestSampler

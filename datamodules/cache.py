@@ -2,13 +2,10 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +13,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ..support.errors import InputError
-from ..support.progress import notice, progress
+from ..support.progress import notice
+from .making import Made, Product, cause_of, make_all
 from .records import Shape
-from .segments import DamagedSegment, Row, Segment, compress
+from .segments import DamagedSegment, Row, Segment
 
 # Raise this when the same files and settings come to give other views or grids.
 FORMAT_VERSION = 2
@@ -28,27 +26,6 @@ QUIET_WAIT_SECONDS = 5
 
 Place = tuple[Segment, int]
 Label = tuple[bytes, bytes]  # A row's source and stamp.
-
-
-@dataclass(frozen=True)
-class Product:
-    """Something that is made of every shape.
-
-    Attributes:
-        name: What it is, in a word.
-        settings: All that it depends on beside the files.
-        shape: The shape of its uint8 array. The parts along the first axis are read one by one.
-        files: The files that it is made from.
-        make: Makes it, or raises InputError.
-        variant: What else sets it apart from that of another shape with the same first file.
-    """
-
-    name: str
-    settings: tuple[str | int, ...]
-    shape: tuple[int, ...]
-    files: Callable[[Shape], Sequence[str]]
-    make: Callable[[Shape], np.ndarray]
-    variant: Callable[[Shape], str] = lambda _: ""
 
 
 @dataclass(frozen=True)
@@ -77,35 +54,58 @@ class Store:
             return self.remake(shape_id)[part].astype(np.uint8)
 
 
-def open_store(data_set_folder: Path, product: Product, shapes: Sequence[Shape]) -> Store:
-    """Brings the cached `product` of `shapes` up to date."""
-    name = "-".join(map(str, [product.name, *product.settings, f"v{FORMAT_VERSION}"]))
-    folder = data_set_folder / name
-    failures: dict[str, str] = {}
-    labels: dict[str, Label] = {}
-    for shape in shapes:
-        try:
-            labels[shape.id] = _label(product, shape)
-        except (InputError, OSError) as error:
-            failures[shape.id] = _cause(error)
+def open_stores(folder: Path, products: Sequence[Product], shapes: Sequence[Shape]) -> list[Store]:
+    """Brings the cached `products` of `shapes` up to date, in one pass over what is missing."""
+    updates = [_Update(folder, product, shapes) for product in products]
+    with ExitStack() as locks:
+        # Locks are taken in one order, so that no two runs wait for each other.
+        for update in sorted(updates, key=lambda update: update.folder):
+            locks.enter_context(writing_to(update.folder))
+        for at, shape, made in make_all(products, [update.missing() for update in updates]):
+            updates[at].add(shape, made)
+        return [update.finished() for update in updates]
 
-    with writing_to(folder):
-        places = _sweep(folder, dict(labels.values()))
-        missing = [s for s in shapes if s.id in labels and labels[s.id][0] not in places]
-        rows: dict[bytes, Row] = {}
-        for shape, made in _make_all(product, missing):
-            source, stamp = labels[shape.id]
-            if isinstance(made, str):
-                failures[shape.id] = made
-            elif source not in places:
-                rows[source] = Row(source, stamp, made)
-            if len(rows) == SEGMENT_ROWS:
-                places |= _save(folder, list(rows.values()))
-                rows = {}
-        places |= _save(folder, list(rows.values()))
-    found = {key: places[source] for key, (source, _) in labels.items() if key not in failures}
-    by_id = {shape.id: shape for shape in shapes}
-    return Store(product.shape, found, failures, lambda key: product.make(by_id[key]))
+
+class _Update:
+    """One product's folder on its way to holding every shape."""
+
+    def __init__(self, data_set_folder: Path, product: Product, shapes: Sequence[Shape]) -> None:
+        name = "-".join(map(str, [product.name, *product.settings, f"v{FORMAT_VERSION}"]))
+        self.product, self.folder = product, data_set_folder / name
+        self.shapes = {shape.id: shape for shape in shapes}
+        self.failures: dict[str, str] = {}
+        self.labels: dict[str, Label] = {}
+        self.unsaved: dict[bytes, Row] = {}
+        for shape in shapes:
+            try:
+                self.labels[shape.id] = _label(product, shape)
+            except (InputError, OSError) as error:
+                self.failures[shape.id] = cause_of(error)
+
+    def missing(self) -> list[Shape]:
+        self.places = _sweep(self.folder, dict(self.labels.values()))
+        return [self.shapes[key] for key, (at, _) in self.labels.items() if at not in self.places]
+
+    def add(self, shape: Shape, made: Made) -> None:
+        source, stamp = self.labels[shape.id]
+        if isinstance(made, str):
+            self.failures[shape.id] = made
+        elif source not in self.places:
+            self.unsaved[source] = Row(source, stamp, made)
+        if len(self.unsaved) == SEGMENT_ROWS:
+            self.save()
+
+    def save(self) -> None:
+        self.places |= _save(self.folder, list(self.unsaved.values()))
+        self.unsaved = {}
+
+    def finished(self) -> Store:
+        self.save()
+        product, shapes, failures = self.product, self.shapes, self.failures
+        found = {
+            key: self.places[at] for key, (at, _) in self.labels.items() if key not in failures
+        }
+        return Store(product.shape, found, failures, lambda key: product.make(shapes[key]))
 
 
 @contextmanager
@@ -181,48 +181,3 @@ def _save(folder: Path, rows: Sequence[Row]) -> dict[bytes, Place]:
         return {}
     segment = Segment.write(folder, rows)
     return {row.source: (segment, number) for number, row in enumerate(rows)}
-
-
-def _make_all(product: Product, shapes: list[Shape]) -> Iterator[tuple[Shape, list[bytes] | str]]:
-    """Each shape with its compressed parts, or with the reason why it has none.
-
-    The work is done once for shapes whose files are the same, or links to the same.
-    """
-
-    def make(group: list[Shape]) -> list[tuple[Shape, list[bytes] | str]]:
-        try:
-            parts = [compress(part) for part in product.make(group[0])]
-        except (InputError, OSError) as error:
-            # Each of the others is named by its own path.
-            return [(group[0], _cause(error)), *(make([other])[0] for other in group[1:])]
-        return [(shape, parts) for shape in group]
-
-    if shapes:
-        groups = _with_same_files(product, shapes)
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            starts = range(0, len(groups), SEGMENT_ROWS)
-            chunks = (pool.map(make, groups[at : at + SEGMENT_ROWS]) for at in starts)
-            made = chain.from_iterable(chain.from_iterable(chunks))
-            yield from progress(made, f"Preparing {product.name}", len(shapes))
-
-
-def _with_same_files(product: Product, shapes: list[Shape]) -> list[list[Shape]]:
-    groups = defaultdict(list)
-    for shape in shapes:
-        files = product.files(shape)
-        # Some file systems give every file the number 0.
-        nodes = [
-            (s.st_dev, s.st_ino or files, s.st_size, s.st_mtime_ns) for s in map(os.stat, files)
-        ]
-        groups[sha256(ascii([nodes, product.variant(shape)]).encode()).digest()].append(shape)
-    return list(groups.values())
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _cause(error: InputError | OSError) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return str(error)

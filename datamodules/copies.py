@@ -1,29 +1,39 @@
 """Which shapes belong on one side of a split: copies in any format, and the rows of a group."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 from ..geometry import find_twins
-from . import products
-from .cache import open_store
+from ..support.files import write_json
+from .cache import FORMAT_VERSION, Store, writing_to
 from .findings import Copies
 from .records import Shape, Split
 from .solids import mesh_of
 
 
-def twins(cache: Path, shapes: Sequence[Shape], digests: Mapping[str, bytes]) -> list[list[bytes]]:
-    """The digests of each set of mesh files that differ, but hold the same shape."""
-    meshes = [shape for shape in shapes if shape.mesh and not shape.grid]
-    if not meshes:
-        return []
-    store = open_store(cache, products.signatures(), meshes)
-    distinct = {digests[shape.id]: shape for shape in meshes if shape.id in store.places}
+def twins(
+    cache: Path, shapes: Sequence[Shape], digests: Mapping[str, bytes], signatures: Store
+) -> list[list[bytes]]:
+    """The digests of each set of mesh files that differ, but hold the same shape.
+
+    Making sure means reading them, so the answer is kept in the `cache` folder.
+    """
+    distinct = {digests[shape.id]: shape for shape in shapes if shape.id in signatures.places}
     order = sorted(distinct)
-    signatures = [store.read(distinct[digest].id).view(np.float32) for digest in order]
-    groups = find_twins(signatures, lambda at: mesh_of(distinct[order[at]], "y"))
+    kept = cache / f"twins-v{FORMAT_VERSION}" / f"{sha256(b''.join(order)).hexdigest()[:20]}.json"
+    with writing_to(kept.parent):
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            known = {digest.hex(): digest for digest in order}
+            return [[known[text] for text in group] for group in json.loads(kept.read_bytes())]
+        values = [signatures.read(distinct[digest].id).view(np.float32) for digest in order]
+        groups = find_twins(values, lambda at: mesh_of(distinct[order[at]], "y"))
+        write_json(kept, [[order[at].hex() for at in group] for group in groups])
     return [[order[at] for at in group] for group in groups]
 
 

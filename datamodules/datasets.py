@@ -28,6 +28,7 @@ class ToyShapes(ShapeData):
     """
 
     shapes_per_class: int = 60
+    _compares_meshes = False  # No two are the same.
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -74,8 +74,8 @@ def copies_error(root: Path, copies: Copies) -> InputError:
 
 def copies_note(copies: Copies) -> str:
     return (
-        f"The split stays as it is, with at least {len(copies)} of its shapes on more than one "
-        "side. `lightning check` lists all."
+        f"The split stays as it is, with {len(copies)} of its shapes on more than one "
+        "side. `lightning check` lists them."
     )
 
 

@@ -17,11 +17,12 @@ from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
 from ..support.progress import notice
 from . import findings, products
-from .cache import Product, Store, open_store, writing_to
+from .cache import Store, open_stores, writing_to
 from .classes import Wanted, find_class, match_classes
 from .copies import copies_across, side_keys, twins
 from .dataset import CachedShapes, Fresh
 from .locations import cache_root, data_set_folder
+from .making import Product
 from .photo_like import PhotoLike
 from .records import SPLITS, Collection, Shape, Split
 from .sampler import Request
@@ -30,6 +31,8 @@ from .settings import DataSettings
 from .splits import make_splits
 
 R2N2_VIEW_SIZE = 137
+# They only tell shapes apart. A shape is bad only if it lacks what the model needs.
+KEYS = ("digests", "signatures")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -97,7 +100,7 @@ class PreparedShapes(DataSettings):
             crop=self.crop,
             resolution=self.resolution,
             photos=found.photos,
-            on_black=learned.on_black if learned else self.photo_like is not None,
+            on_black=learned.on_black if learned else found.photos or self.photo_like is not None,
         )
 
     @property
@@ -142,21 +145,22 @@ class PreparedShapes(DataSettings):
         found = self.collection
         findings.check_needs(found, needs, self.random_poses)
         self._open(products.digests())
-        if needs.views != 0:
-            if (needs.views or 0) > self.view_count:
-                raise InputError(
-                    f"The model asks for {needs.views} views of a shape, but the data has "
-                    f"{self.view_count}. Ask for fewer, or use a rig with more."
-                )
-            self._open(self._checked(self._views()))
+        if (needs.views or 0) > self.view_count:
+            raise InputError(
+                f"The model asks for {needs.views} views of a shape, but the data has "
+                f"{self.view_count}. Ask for fewer, or use a rig with more."
+            )
+        wanted = [self._checked(self._views())] if needs.views != 0 else []
         if needs.voxels:
-            self._open(self._checked(products.voxels(self.spec)))
-        if needs.voxels and found.photos:
-            self._open(products.pix3d_voxels(self.spec))
+            wanted += [self._checked(products.voxels(self.spec))]
+            wanted += [products.pix3d_voxels(self.spec)] if found.photos else []
         if needs.cameras and self._made_up:
-            self._open(self._made_up_products()[1])
+            wanted += [self._made_up_products()[1]]
         elif needs.cameras:
-            self._open(products.projections(found, self.spec, self._digest, self.random_poses))
+            wanted += [products.projections(found, self.spec, self._digest, self.random_poses)]
+        if self._compares_meshes:
+            wanted += [products.signatures(self.spec.up)]
+        self._open(*wanted)
         if not self._splits:
             self._splits = self._make_splits()
 
@@ -181,7 +185,7 @@ class PreparedShapes(DataSettings):
     def failures(self) -> dict[str, str]:
         """By the id of each shape left out, its bad files and what is wrong with them."""
         causes: dict[str, set[str]] = {}
-        for store in (store for name, store in self._stores.items() if name != "digests"):
+        for store in (store for name, store in self._stores.items() if name not in KEYS):
             for shape_id, cause in store.failures.items():
                 causes.setdefault(shape_id, set()).add(cause)
         return {key: "\n".join(sorted(causes[key])) for key in sorted(causes)}
@@ -210,7 +214,7 @@ class PreparedShapes(DataSettings):
             "ids": {split: [shape.id for shape in self.shapes(split)] for split in SPLITS},
             "skipped": self.skipped,
             "unused": list(self.collection.unused),
-            "copies": copies_across(self._splits, self._side_keys),
+            "copies": copies_across(self._splits, self.shape_keys()),
         }
 
     def fetch(
@@ -241,12 +245,14 @@ class PreparedShapes(DataSettings):
 
     @cached_property
     def _twins(self) -> list[list[bytes]]:
-        return twins(self._cache_folder, self.collection.shapes, self._digests)
+        if not self._compares_meshes:
+            return []
+        signatures = self._stores["signatures"]
+        return twins(self._cache_folder, self.collection.shapes, self._digests, signatures)
 
     @cached_property
-    def _side_keys(self) -> dict[str, bytes]:
-        # A benchmark's drawn parts must not move, and its meshes need not be read twice.
-        return self.shape_keys(self.rules_version > 1 and not self.collection.benchmark)
+    def _compares_meshes(self) -> bool:
+        return any(shape.mesh and not shape.grid for shape in self.collection.shapes)
 
     @property
     def _made_up(self) -> PhotoLike | None:
@@ -271,10 +277,10 @@ class PreparedShapes(DataSettings):
                 self._said.add(message)
                 notice(message)
 
-    def _open(self, product: Product) -> None:
-        if product.name not in self._stores:
-            store = open_store(self._cache_folder, product, self.collection.shapes)
-            self._stores[product.name] = store
+    def _open(self, *wanted: Product) -> None:
+        if new := [product for product in wanted if product.name not in self._stores]:
+            stores = open_stores(self._cache_folder, new, self.collection.shapes)
+            self._stores |= zip((product.name for product in new), stores, strict=True)
             self._splits = {}
 
     def _digest(self, shape: Shape) -> bytes:
@@ -294,13 +300,15 @@ class PreparedShapes(DataSettings):
                 written.write_text("\n".join([*failures.values(), ""]), "utf-8", "backslashreplace")
             self._say([findings.bad_files(found, failures, listing, self.skip_bad)])
         fractions = self.test_fraction if found.split == "seeded" else 0, self.val_fraction
-        drawn = make_splits(found.shapes, self._side_keys, *fractions, self.split_seed)
+        # A benchmark's drawn parts must not move.
+        keys = self.shape_keys(by_geometry=self.rules_version > 1 and not found.benchmark)
+        drawn = make_splits(found.shapes, keys, *fractions, self.split_seed)
         labels = [self.spec.classes.index(name) for name in self._class_names]
         splits = {
             name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
             for name, part in drawn.items()
         }
-        if copies := copies_across(splits, self._side_keys):
+        if copies := copies_across(splits, self.shape_keys()):
             if self.refuses_copies:
                 raise findings.copies_error(found.root, copies)
             self._say([findings.copies_note(copies)])

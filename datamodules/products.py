@@ -14,8 +14,8 @@ from ..geometry.twins import SIGNATURE_LENGTH
 from ..models.batch import DataSpec
 from ..pictures.reading import read_photo, read_view
 from ..support.errors import InputError
-from .cache import Product
 from .findings import BLANK
+from .making import Product
 from .photo_like import PhotoLike, PhotoShot
 from .records import Collection, Shape
 from .scenes import r2n2_camera_file, r2n2_shot, rendered_shot
@@ -41,13 +41,21 @@ def digests() -> Product:
     return Product("digests", (), (1, DIGEST_BYTES), files, make)
 
 
-def signatures() -> Product:
-    """The bytes of a mesh's `shape_signature`, which it shares with itself in any format."""
+def signatures(up: str) -> Product:
+    """The bytes of a mesh's `shape_signature`, which it shares with itself in any format.
+
+    It is the same for any `up`. The views' own saves reading the mesh again.
+    """
+
+    def files(shape: Shape) -> Sequence[str]:
+        if shape.grid:
+            raise InputError(f"{shape.id}: its grid stands for its mesh.")
+        return _solid(shape)
 
     def make(shape: Shape) -> np.ndarray:
-        return shape_signature(mesh_of(shape, "y")).view(np.uint8)[None]
+        return shape_signature(mesh_of(shape, up)).view(np.uint8)[None]
 
-    return Product("signatures", (), (1, 4 * SIGNATURE_LENGTH), _solid, make)
+    return Product("signatures", (), (1, 4 * SIGNATURE_LENGTH), files, make)
 
 
 def views(collection: Collection, spec: DataSpec, digest: Digest, random_poses: bool) -> Product:

@@ -10,11 +10,13 @@ from ..geometry import Mesh, UpAxis, read_binvox, read_mesh, voxelize
 from ..geometry.grid_surface import checked_grid
 from ..geometry.pix3d_grid import boxed_in_cube, max_pooled
 from ..support.errors import InputError
+from .making import once_per_shape
 from .records import Shape
 
 
 def mesh_of(shape: Shape, default_up: str) -> Mesh:
-    mesh = read_mesh(Path(cast(str, shape.mesh)), shape.up, cast(UpAxis, default_up))
+    reading = Path(cast(str, shape.mesh)), shape.up, cast(UpAxis, default_up)
+    mesh = once_per_shape(reading, lambda: read_mesh(*reading))
     if not shape.faces_minus_z:
         return mesh
     x, y, z = mesh.vertices.T

@@ -155,6 +155,14 @@ def test_damage_anywhere_in_a_cache_file_changes_no_batch(tmp_path, empty_cache,
         assert contents(small(root, rig="ring2"), BOTH) == before
 
 
+def test_one_reading_of_a_mesh_serves_all_products_and_later_runs(root, meshes_read):
+    write_shape(root / "chair/train/chair_0100.stl", "chair_0001")
+    for _ in range(2):
+        ShapeFolder(root=root, view_size=16).prepare(Needs(voxels=True, cameras=True))
+    twins = ["chair_0001.off", "chair_0100.stl"]
+    assert sorted(meshes_read) == sorted([path.name for path in root.rglob("*.*")] + twins)
+
+
 def test_links_to_one_file_are_read_once(root, meshes_read):
     for number in range(5):
         (root / f"chair/train/chair_10{number}.off").hardlink_to(
@@ -169,11 +177,11 @@ def test_links_to_one_file_are_read_once(root, meshes_read):
 KILLER = """
 import itertools, os, signal, sys
 from pathlib import Path
-from shapelight.datamodules import ModelNet, Needs, cache, products
+from shapelight.datamodules import ModelNet, Needs, cache, making, products
 
-cache.SEGMENT_ROWS = 4
+cache.SEGMENT_ROWS = making.SHAPES_AT_ONCE = 4
 moments = [(os, "fsync", 2), (products, "rendered_shot", 7), (Path, "replace", 2),
-           (products, "grid_at", 10), (os, "fsync", 2), (Path, "unlink", 2)]
+           (products, "grid_at", 6), (os, "fsync", 2), (Path, "unlink", 2)]
 for number, (owner, name, fatal) in enumerate(moments):
     if number == 5:
         Path(sys.argv[1], "chair/train/chair_0001.off").touch()

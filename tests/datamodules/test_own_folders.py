@@ -80,7 +80,7 @@ def test_a_shape_on_both_sides_is_refused_with_the_list(tmp_path, capsys):
     assert counts(tmp_path, allow_copies=True)["table"] == [2, 0, 2]
     assert "2 of its shapes on more than one side" in capsys.readouterr().err
     assert len(ModelNet(root=tmp_path).shapes("test")) == 4
-    assert "1 of its shapes on more than one side" in capsys.readouterr().err
+    assert "2 of its shapes on more than one side" in capsys.readouterr().err
 
 
 def test_a_drawn_split_keeps_twins_together_but_not_mirror_images(tmp_path):
