@@ -23,6 +23,7 @@ FUNCTION_COMMANDS = {
     "classify": "name the classes of meshes",
     "index": "make a folder of meshes searchable",
     "search": "find the shapes nearest to a mesh or to pictures",
+    "duplicates": "group copies, mirror images and revisions among meshes",
     "score": "compute retrieval metrics of a distance matrix",
     "study": "train variants over seeds, and compare them",
     "report": "make tables and plots from finished runs",

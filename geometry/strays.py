@@ -183,7 +183,7 @@ def _spread(
     # The area and number of the faces that start in each slice, and of those that end in it.
     areas, counts, facing = np.zeros((3, 2, BINS)), np.zeros((3, 2, BINS)), np.zeros((3, 3))
     for face in range(len(faces)):
-        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         normal = area_vector(vertices, a, b, c)
         size = abs(normal[0]) + abs(normal[1]) + abs(normal[2])  # Squares of it might overflow.
         x, y, z = normal[0] / size, normal[1] / size, normal[2] / size

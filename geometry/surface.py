@@ -67,7 +67,7 @@ class Surface:
         harmonics = _harmonics((self.samples.T / np.maximum(radii, 1e-9)).astype("f4", order="C"))
         powers = np.square(windows @ harmonics.T / SAMPLES)
         norms = np.sqrt(np.add.reduceat(powers, np.arange(DEGREES) ** 2, axis=1))
-        return np.float32([*self.spreads, *norms.ravel()])
+        return np.array([*self.spreads, *norms.ravel()], np.float32)
 
 
 def surfaces_of(mesh: Mesh) -> list[Surface]:

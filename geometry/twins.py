@@ -32,7 +32,7 @@ def shape_signature(mesh: Mesh) -> np.ndarray:
     steps = np.linspace(-0.4, 0.4, PROBES_PER_SIDE)
     probes = np.array(list(itertools.product(steps, repeat=3))) * sides
     distances, area = _measure(vertices, faces, np.ascontiguousarray(probes.T, np.float32))
-    return np.float32([*np.sort(distances), math.log(area) * ROUNDING / AREA_TOLERANCE])
+    return np.array([*np.sort(distances), math.log(area) * ROUNDING / AREA_TOLERANCE], np.float32)
 
 
 def find_twins(

@@ -22,7 +22,7 @@ def parse(data: bytes, path: Path) -> Polygons:
     (points, faces), _ = isolated(_triangles, data)
     # Assimp has turned the scene to y up. Turning it back lets `up` name the file's own axes.
     found = UP_AXIS.search(data)
-    up = get_args(UpAxis)[(found[1] or found[2])[0] % ord("0")] if found else "y"
+    up: UpAxis = get_args(UpAxis)[(found[1] or found[2])[0] % ord("0")] if found else "y"
     return Polygons.of_triangles(points @ turned_y_up(np.eye(3), up).T, faces, up)
 
 

@@ -104,4 +104,4 @@ def _is_word(text: np.ndarray, at: int, letters: tuple) -> bool:
         if byte_at(text, at) | SMALL_LETTER != letter:
             return False
         at += 1
-    return byte_at(text, at) <= SPACE
+    return bool(byte_at(text, at) <= SPACE)

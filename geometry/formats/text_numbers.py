@@ -181,7 +181,7 @@ def _read_digits(text: np.ndarray, at: int, number: int) -> tuple[int, int, int]
     dropped = 0
     while ZERO <= byte_at(text, at) <= NINE:
         if number < 10**17:
-            number = 10 * number + (byte_at(text, at) - ZERO)
+            number = 10 * number + int(byte_at(text, at) - ZERO)
         else:
             dropped += 1
         at += 1
