@@ -1,4 +1,4 @@
-"""fit, validate, test, predict and prepare."""
+"""fit, validate, test, predict, check and prepare."""
 
 import logging
 import warnings
@@ -17,6 +17,7 @@ from ..datamodules.datasets import DATA_SETS
 from ..support.classes import plain
 from ..support.errors import InputError
 from ..support.progress import notice
+from .check import check
 from .cli import ShapeCLI
 from .config import SAVED_TRAINER_KEYS, data_settings
 from .hardware import keep_freed_memory
@@ -51,6 +52,10 @@ def train(command: str, arguments: list[str]) -> None:
             ", ".join(f"{sum(sizes.values())} {split}" for split, sizes in counts.items()), "shapes"
         )
         return
+    if command == "check":
+        with _run_folder(command, cli) as folder:
+            check(cli.datamodule, cli.model.all_needs, folder, cli.config.json)
+        return
     if command != "fit" and not cli.config.ckpt_path:
         raise InputError(f"`{command}` needs a model: --ckpt_path RUN/checkpoints/best.ckpt")
     _build(command, cli)
@@ -81,6 +86,8 @@ def _build(command: str, cli: ShapeCLI) -> None:
     model, data, saved = cli.model, cli.datamodule, cli.saved
     if saved and command != "fit":
         data.adapt_to(saved.spec)
+        if command == "test" and not cli.was_typed("test_fraction"):
+            data.test_all_unless_learned(saved.learned_from)
         model.build(replace(data.spec, classes=saved.spec.classes))
     else:
         model.build(data.spec)
