@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..support.progress import notice
 from .drawing import picture
 
 PROJECT = "shapelight"
+SECONDS_TO_CONNECT = 20  # W&B's own 90 s would idle a job's cards on every start.
 
 
 def settle_wandb_mode() -> str:
@@ -25,6 +27,7 @@ def settle_wandb_mode() -> str:
     if mode != "disabled":
         # W&B reports its own errors over the network even when offline.
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_INIT_TIMEOUT", str(SECONDS_TO_CONNECT))
         import wandb
 
         # `wandb offline` and `wandb disabled` leave the mode in a settings file.
@@ -35,7 +38,20 @@ def settle_wandb_mode() -> str:
     return mode
 
 
-def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
+def online_or_else(start: Callable[[], Any]) -> Any:
+    """Starts a W&B run, and again offline if its server cannot be reached or turns it away."""
+    import wandb
+
+    try:
+        return start()
+    except wandb.errors.CommError as error:
+        notice(f"W&B could not start online, so it logs offline: {error}")
+    wandb.teardown()
+    os.environ["WANDB_MODE"] = "offline"
+    return start()
+
+
+def wandb_logger(folder: Path, name: str) -> WandbLogger:
     """The logger of a run folder, which goes on with the same W&B run whenever it is made."""
     id_file = folder / "wandb" / "run-id"
     if not id_file.exists():
@@ -44,7 +60,8 @@ def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
             partial.write_text(os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
     import wandb
 
-    def start(mode: Any) -> Any:
+    def start() -> Any:
+        mode: Any = os.environ["WANDB_MODE"]
         online = mode not in ("offline", "dryrun")
         if not online:
             runs = shlex.quote(str(folder / "wandb"))
@@ -56,11 +73,11 @@ def wandb_logger(folder: Path, name: str, mode: str) -> WandbLogger:
             project=os.environ.get("WANDB_PROJECT", PROJECT),
             group=os.environ.get("WANDB_RUN_GROUP", name),
             mode=mode,
-            resume="allow" if online else None,
+            resume="allow",
             settings={"silent": not online, "console": "off"},
         )
 
-    run = start(mode)
+    run = online_or_else(start)
     run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
     return WandbLogger(experiment=run, save_dir=folder)
 

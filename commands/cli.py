@@ -15,6 +15,7 @@ from ..models.checkpoint import Saved, read_checkpoint
 from ..support.classes import plain
 from ..support.errors import InputError
 from .config import TOP_KEYS, Config, Layers, with_whole_paths
+from .hardware import check_served
 
 TRAINER_DEFAULTS = {
     "devices": 1,
@@ -83,6 +84,7 @@ class ShapeCLI(LightningCLI):
             raise InputError(_shortened(str(error))) from error
 
     def instantiate_classes(self) -> None:
+        check_served(self.config.trainer)
         try:
             self.config_init = self.parser.instantiate(self.config)
         except ValueError as error:

@@ -16,17 +16,26 @@ RUNS = Path("runs")
 # A run may change these when it resumes, and still be the same run.
 FREE_DATA_KEYS = (*DATA_PATHS, "batch_size", "skip_bad")
 RUN_FILES = ("checkpoints", "config.yaml", "metrics.csv", "results.json", "predictions")
-RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK")
 
 
 def is_first_process() -> bool:
     """Whether this is the rank that writes. It is asked before Lightning has set up the ranks."""
-    return all(os.environ.get(name, "0") == "0" for name in RANK_VARIABLES)
+    # Where srun starts torchrun, the two may number the nodes differently.
+    names = RANK_VARIABLES if "RANK" in os.environ else (*RANK_VARIABLES, "SLURM_PROCID")
+    return all(os.environ.get(name, "0") == "0" for name in names)
+
+
+def possible_folders(cli: ShapeCLI) -> list[Path]:
+    """All that `choose_folder` may have chosen for this fit before, the oldest first."""
+    checkpoint = cli.path("ckpt_path")
+    named = cli.path("run_dir"), checkpoint and _run_of(checkpoint)
+    return [*filter(None, named), *sorted((RUNS / _name(cli)).glob("*"))]
 
 
 def choose_folder(command: str, cli: ShapeCLI) -> Path:
     """Creates the folder: the run's own to resume it, else one that holds no earlier run."""
-    name, given = cli.config.name or type(cli.model).__name__, cli.path("run_dir")
+    name, given = _name(cli), cli.path("run_dir")
     checkpoint = cli.path("ckpt_path")
     home = _run_of(checkpoint) if checkpoint else None
     if command == "fit" and home and cli.saved and (given or home).resolve() == home.resolve():
@@ -44,12 +53,16 @@ def choose_folder(command: str, cli: ShapeCLI) -> Path:
     restarts = cli.starts_or_resumes and barely_begun
     if not restarts and any((given / kept).exists() for kept in RUN_FILES):
         last = given / "checkpoints" / "last.ckpt"
-        resuming = f", or go on with it: --ckpt_path {last}" * (command == "fit" and last.exists())
+        resuming = ", or go on with it: --ckpt_path last" * (command == "fit" and last.exists())
         raise InputError(
             f"{given} already holds a run or a config.yaml. Choose another --run_dir{resuming}"
         )
     given.mkdir(parents=True, exist_ok=True)
     return given
+
+
+def _name(cli: ShapeCLI) -> str:
+    return cli.config.name or type(cli.model).__name__
 
 
 def _reason_to_branch(home: Path, saved: Saved, data: dict[str, Any]) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from lightning import Trainer
+from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from ..callbacks import Checkpoints
@@ -20,10 +20,11 @@ from ..support.progress import notice
 from .check import check
 from .cli import ShapeCLI
 from .config import SAVED_TRAINER_KEYS, data_settings
-from .hardware import keep_freed_memory
-from .run_folder import RUNS, choose_folder, is_first_process
+from .hardware import choose_accelerator, is_out_of_memory, keep_freed_memory
+from .run_folder import RUNS, choose_folder, is_first_process, possible_folders
+from .slurm import JobFit, Requeue, job_id
 from .summary import print_summary
-from .trainer import make_trainer, say_how_to_resume
+from .trainer import make_trainer, out_of_memory, say_how_to_resume
 
 # Lightning's advice that does not apply here.
 NEEDLESS_WARNINGS = (
@@ -33,6 +34,7 @@ NEEDLESS_WARNINGS = (
     ".*Total length of .* is zero",
     ".*WeightAveraging callback, but loading a checkpoint outside",
     ".*LightningCLI's args parameter",
+    "The `srun` command is available",
     ".*isinstance\\(treespec, LeafSpec\\)",
 )
 
@@ -58,11 +60,23 @@ def train(command: str, arguments: list[str]) -> None:
         return
     if command != "fit" and not cli.config.ckpt_path:
         raise InputError(f"`{command}` needs a model: --ckpt_path RUN/checkpoints/best.ckpt")
-    _build(command, cli)
+    with Requeue().listening() as requeue:
+        if command == "fit" and job_id():
+            job = JobFit([arguments, cli.settings()])
+            if folder := job.earlier_folder(possible_folders(cli)):
+                cli = ShapeCLI(command, [*arguments, f"--run_dir={folder}", "--ckpt_path=last"])
+                requeue.watch(folder / "checkpoints" / "last.ckpt")
+            _run(command, cli, job)
+        else:
+            _run(command, cli)
 
+
+def _run(command: str, cli: ShapeCLI, *added: Callback) -> None:
+    accelerator = choose_accelerator(cli.config_init.trainer.accelerator, command == "fit")
+    _build(command, cli)
     with _run_folder(command, cli) as folder:
         try:
-            trainer = make_trainer(cli, folder, fitting=command == "fit")
+            trainer = make_trainer(cli, folder, accelerator, command == "fit", list(added))
         except (MisconfigurationException, TypeError, ValueError) as error:
             raise InputError(f"trainer: {error}") from error
         try:
@@ -75,6 +89,10 @@ def train(command: str, arguments: list[str]) -> None:
             raise InputError(
                 "BatchNorm cannot train on one image. Raise data.batch_size."
             ) from error
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise out_of_memory(trainer, cli.datamodule.batch_size, command == "fit") from error
         if trainer.is_global_zero:
             if run := wandb_run(trainer):
                 run.finish()

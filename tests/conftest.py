@@ -22,7 +22,7 @@ def sealed_environment(tmp_path_factory):
     """No test sees the user's cache or accounts, or reaches the network."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
             patch.delenv(name)
         for name in ("SHAPELIGHT_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
             patch.setenv(name, str(home / name.lower()))

@@ -141,3 +141,17 @@ def test_the_mode_follows_the_login_and_wandb_mode(given, key, mode, monkeypatch
         assert settle_wandb_mode() == mode
     finally:
         wandb.teardown()
+
+
+@pytest.mark.parametrize("own_logger", [False, True])
+def test_logged_in_without_a_network_it_logs_offline(own_logger, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "1")
+    own = {"trainer.logger": "WandbLogger", "trainer.logger.save_dir": tmp_path}
+    try:
+        fit("mvcnn", tmp_path, {"trainer.max_steps": 1} | (own if own_logger else {}))
+    finally:
+        wandb.teardown()
+    assert "so it logs offline" in capsys.readouterr().err
+    (folder,) = tmp_path.glob("wandb/offline-run-*")
+    assert "single/loss" in read_run(folder)["history"]

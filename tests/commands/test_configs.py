@@ -4,6 +4,7 @@ import layouts
 import pytest
 import torch
 import yaml
+from fake_cuda import fake_cuda
 from runs import flags, lightning, results, weights
 
 from shapelight.commands.cli import ShapeCLI
@@ -39,7 +40,7 @@ def roots(tmp_path_factory):
 
 
 @pytest.mark.parametrize("config", shipped_configs())
-def test_every_config_runs_all_its_stages_and_its_test(config, roots, tmp_path):
+def test_every_config_runs_all_its_stages_and_its_test_on_a_fake_card(config, roots, tmp_path):
     full = ShapeCLI("fit", ["--config", config])
     task, stages = type(full.model).__name__, full.model.schedule.stages
     options = SMALL | SMALL_MODEL[task] | roots[type(full.datamodule).__name__]
@@ -47,7 +48,8 @@ def test_every_config_runs_all_its_stages_and_its_test(config, roots, tmp_path):
     if full.model.hparams.get("pool_after"):
         options["model.pool_after"] = "layer3"
     options["trainer.callbacks+"] = "rank_weights.SaveStart"
-    lightning("fit", "--config", config, "--run_dir", tmp_path, *flags(options))
+    with fake_cuda() as on_card:
+        lightning("fit", "--config", config, "--run_dir", tmp_path, *flags(options | on_card))
     before = torch.load(tmp_path / "start.pt")
     for number, stage in enumerate(stages.values(), 1):
         after = weights(tmp_path, f"stage-{number}")

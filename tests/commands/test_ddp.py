@@ -54,6 +54,9 @@ def test_two_ranks_train_alike_and_test_as_one_does(task, device, tmp_path):
     printed = run(*fit_arguments(task, tmp_path / "two", options))
     assert printed.count("Run folder") == 1
     assert_ranks_agree(tmp_path / "two")
+    learning, reduced = zip(*torch.load(tmp_path / "two/reduced.pt"), strict=True)
+    assert learning == reduced
+    assert len(set(reduced)) == {"3dmgnet": 3, "mvcnn": 2, "multi_task": 1}[task]
     moved = weights(tmp_path / "two", "stage-1"), weights(tmp_path / "two")
     assert (
         sum(not torch.equal(moved[0][key], moved[1][key]) for key in moved[0]) > len(moved[0]) / 2

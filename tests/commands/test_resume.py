@@ -7,9 +7,11 @@ import signal
 import subprocess
 import time
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 import torch
+from lightning.pytorch.callbacks import timer
 from runs import (
     LIGHTNING,
     assert_same_weights,
@@ -21,7 +23,8 @@ from runs import (
     weights,
 )
 
-from shapelight.lightning_modules import MGNet
+from shapelight.lightning_modules import MVCNN, MGNet
+from shapelight.models.checkpoint import read_checkpoint
 from shapelight.support.errors import InputError
 
 LONGER = {"model.stages.joint.epochs": 8}
@@ -81,9 +84,9 @@ CPU_WITH_WORKERS = (
 )
 
 
-def test_killed_at_five_moments_it_resumes_and_finishes(unbroken, tmp_path):
+def test_killed_at_five_moments_the_same_line_resumes_and_finishes(unbroken, tmp_path):
     folder, last = tmp_path / "run", checkpoint(tmp_path / "run", "last")
-    resume = "fit", "--config", folder / "config.yaml", "--ckpt_path", last
+    line = fit_arguments("3dmgnet", folder, LONGER | {"ckpt_path": "last"})
 
     def saving_in_stage_three():
         saving = checkpoint(folder, "stage-2").exists() and any(last.parent.glob(".partial*last*"))
@@ -91,17 +94,17 @@ def test_killed_at_five_moments_it_resumes_and_finishes(unbroken, tmp_path):
         return saving or checkpoint(folder, "stage-3").exists()
 
     moments = [
-        last.exists,
+        (folder / "split.json").exists,
         checkpoint(folder, "stage-1").exists,
         checkpoint(folder, "best").exists,
         saving_in_stage_three,
         checkpoint(folder, "stage-3").exists,
     ]
-    for number, moment in enumerate(moments):
-        with start(*resume if number else fit_arguments("3dmgnet", folder, LONGER)) as process:
+    for moment in moments:
+        with start(*line) as process:
             wait_for(moment, process)
             process.kill()
-    lightning(*resume)
+    lightning(*line)
     assert_same_weights(weights(folder), weights(unbroken))
     assert results(folder) == results(unbroken)
     assert curves(folder) == curves(unbroken)
@@ -120,6 +123,31 @@ def test_a_signal_prints_the_command_that_goes_on(stop, unbroken, tmp_path):
     (command,) = (line for line in printed.splitlines() if "lightning fit" in line)
     lightning(*shlex.split(command)[1:])
     assert_same_weights(weights(folder), weights(unbroken))
+
+
+@pytest.mark.parametrize("steps", [6, 8], ids=["within an epoch", "at an epoch's end"])
+def test_a_run_that_ends_at_max_steps_is_not_finished(steps, mvcnn_run, tmp_path, capsys):
+    fit("mvcnn", tmp_path, {"trainer.max_steps": steps})
+    assert not (tmp_path / "results.json").exists()
+    assert checkpoint(tmp_path, "stopped").exists() == (steps == 6)
+    assert read_checkpoint(checkpoint(tmp_path, "last")).epochs == steps // 4
+    lightning(*shlex.split(capsys.readouterr().err.splitlines()[-1])[1:])
+    assert_same_weights(weights(tmp_path), weights(mvcnn_run))
+    assert results(tmp_path) == results(mvcnn_run)
+    assert not checkpoint(tmp_path, "stopped").exists()
+
+
+def test_each_start_of_the_same_line_gets_the_whole_max_time(mvcnn_run, tmp_path, monkeypatch):
+    # A clock on which each step takes a second, and an epoch four.
+    steps, step = [], MVCNN.training_step
+    monkeypatch.setattr(MVCNN, "training_step", lambda *given: steps.append(1) or step(*given))
+    monkeypatch.setattr(timer, "time", SimpleNamespace(monotonic=lambda: len(steps)))
+    options = {"trainer.max_time": "00:00:00:10", "ckpt_path": "last"}
+    fit("mvcnn", tmp_path, options)
+    assert (len(steps), (tmp_path / "results.json").exists()) == (10, False)
+    fit("mvcnn", tmp_path, options)
+    assert_same_weights(weights(tmp_path), weights(mvcnn_run))
+    assert results(tmp_path) == results(mvcnn_run)
 
 
 def test_no_run_overwrites_another(mgnet_run, tmp_path, monkeypatch):
