@@ -13,6 +13,7 @@ TRAINER_COMMANDS = {
     "validate": "score a checkpoint on the validation data",
     "test": "score a checkpoint on the test data",
     "predict": "write a checkpoint's outputs for a data set",
+    "check": "show a data set's classes, split, copies and bad files before training",
     "prepare": "build a data set's cache now",
 }
 # Each is the function of that name in the module of that name.
