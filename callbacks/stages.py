@@ -60,7 +60,7 @@ class Stages(Callback):
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
     def _freeze(self, trainer: Trainer, module: Any) -> None:
-        module.freeze()
+        module.freeze_for_stage()
         learning = [each.requires_grad for each in module.parameters()]
         if not any(learning):
             name = module.schedule.at(trainer.current_epoch).name

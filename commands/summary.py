@@ -20,7 +20,8 @@ def print_summary(folder: Path, as_json: bool) -> None:
         Console(highlight=False).print(_table(metrics))
     print(f"Run folder: {folder}")
     split = next(iter(metrics), "val/").partition("/")[0]
-    for picture in sorted((folder / "pictures").glob(f"{split}_*.png")):
+    pictures = folder / "pictures"
+    for picture in [*pictures.glob("losses.png"), *sorted(pictures.glob(f"{split}_*.png"))]:
         print(f"Picture: {picture}")
 
 

@@ -60,7 +60,7 @@ class Continuing(LightningModule):
     @property
     def stopped_within_epoch(self) -> bool:
         """Whether the last epoch that Lightning counts was cut short, by max_steps or max_time."""
-        loop = self.trainer.fit_loop
+        loop: Any = self.trainer.fit_loop
         epochs, batches = loop.epoch_progress.current, loop.epoch_loop.batch_progress.current
         return epochs.processed == epochs.started and 0 < batches.completed < loop.max_batches
 
@@ -118,7 +118,8 @@ class Continuing(LightningModule):
                 )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        epochs = self.trainer.fit_loop.epoch_progress.current.processed - self.stopped_within_epoch
+        loop: Any = self.trainer.fit_loop
+        epochs = loop.epoch_progress.current.processed - self.stopped_within_epoch
         kind = type(self)
         checkpoint["hyper_parameters"] = self.arguments
         checkpoint[ENTRY] = {

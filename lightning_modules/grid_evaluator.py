@@ -22,7 +22,7 @@ GRIDS_AT_ONCE = 256
 class GridEvaluator(Evaluator):
     """Scores several kinds of prediction, each under its own prefix."""
 
-    reads = ("probabilities", "voxels")
+    reads: tuple[str, ...] = ("probabilities", "voxels")
 
     def __init__(self, evaluation: Any) -> None:
         super().__init__(evaluation)
@@ -34,7 +34,9 @@ class GridEvaluator(Evaluator):
         # The F-score is too slow for each epoch.
         kinds = [VoxelIoU] + [SurfaceFScore] * (not (evaluation.fitting or evaluation.autoencoding))
         classes = evaluation.data.spec.classes
-        self.metrics = {key: [kind(class_names=classes) for kind in kinds] for key in self.sources}
+        self.metrics: dict[str, list[Any]] = {
+            key: [kind(class_names=classes) for kind in kinds] for key in self.sources
+        }
         if evaluation.testing and evaluation.data.shapes("train"):
             self.mean_shape = _mean_training_shape(evaluation.data).to(evaluation.module.device)
             self.metrics["mean_shape_"] = [VoxelIoU(class_names=classes)]
@@ -52,7 +54,8 @@ class GridEvaluator(Evaluator):
                 metric.update(predicted, target, values["label"], values["index"])
 
     def compute(self) -> dict[str, Tensor]:
-        results, self.scores = {}, {}
+        results: dict[str, Tensor] = {}
+        self.scores: dict[str, Tensor] = {}
         for prefix, metrics in self.metrics.items():
             for metric in metrics:
                 metric.to(self.evaluation.module.device)

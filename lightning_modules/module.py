@@ -177,9 +177,9 @@ class ShapeModule(Continuing):
         # The learning rate finder runs before `on_fit_start`, and without the callbacks.
         if not self._has_starting_weights:
             self.start()
-        self.freeze()
+        self.freeze_for_stage()
 
-    def freeze(self) -> None:
+    def freeze_for_stage(self) -> None:
         """Lets only the current stage's parts learn."""
         learning = self.method.learning(self.stage)
         for name, part in self.parts.items():

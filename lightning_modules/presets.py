@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from docstring_parser import combine_docstrings
 from torch import Tensor
 
 from ..models.components import Component
@@ -82,7 +83,7 @@ class MVCNN(Preset):
 
 
 class MGNet(Preset):
-    """3DMGNet and its ablations. The defaults are the paper's. The rest is as in MVCNN.
+    """3DMGNet and its ablations. The defaults are the paper's.
 
     Args:
         backbone: The image encoder's network: a timm model, `alexnet` or your class.
@@ -182,5 +183,9 @@ class MultiTask(Preset):
     ) -> None:
         super().__init__(locals())
 
+
+# Each argument is described once, and `--model.help` shows them all. The first description wins.
+combine_docstrings(MGNet, MVCNN)(MGNet)
+combine_docstrings(MultiTask, MVCNN, MGNet)(MultiTask)
 
 PRESETS: dict[str, type] = {kind.__name__: kind for kind in (MGNet, MVCNN, MultiTask)}

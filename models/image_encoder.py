@@ -24,7 +24,7 @@ class Encoding(NamedTuple):
 
     def first_of(self, views: int) -> "Encoding":
         """The first of each shape's `views`."""
-        return Encoding(*(None if each is None else each[::views] for each in self))
+        return self._make(None if each is None else each[::views] for each in self)
 
     def followed_by(self, other: "Encoding") -> "Encoding":
         """The codes and volumes of both, as one batch."""

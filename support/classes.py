@@ -78,7 +78,7 @@ def plain(value: Any) -> Any:
         path = f"{value.__module__}.{value.__name__}"
         _met[path] = value
         return path
-    if is_dataclass(value):
+    if is_dataclass(value) and not isinstance(value, type):
         return plain(asdict(value))
     if isinstance(value, Mapping):
         return {key: plain(each) for key, each in value.items()}

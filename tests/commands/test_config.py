@@ -113,6 +113,7 @@ def test_the_program_prints_a_mistake_without_a_traceback():
     [
         (["--help"], "--run_dir"),
         (["--model.help", "MVCNN"], "pool_after"),
+        (["--model.help", "MultiTask"], "SGD's momentum"),
         (["--config", "cpu/mvcnn_mcgill", "--print_config"], "isocube24"),
         (["--config", "paper/3dmgnet", "--print_config"], "epochs: 150"),
     ],
