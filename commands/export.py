@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from .. import inference
-from ..models.checkpoint import export_checkpoint
 from ..support.progress import notice
 
 
@@ -16,6 +15,8 @@ def export(*, ckpt_path: Path, out: Path, force: bool = False) -> None:
             without what only resuming needs.
         force: Replace that file if it holds something else.
     """
+    from ..models.checkpoint import export_checkpoint  # It imports torch, and --help need not.
+
     write = export_checkpoint if out.suffix.lower() == ".ckpt" else inference.export_onnx
     write(ckpt_path, out, force)
     notice(f"Model written to {out}")

@@ -22,22 +22,15 @@ def index(
     Args:
         folder: Meshes at any depth. They need no labels.
         out: The index: a folder that is new, empty or an index already.
-        ckpt_path: A trained MVCNN. Without one, a new index uses a pretrained backbone, and an
-            existing index its own model.
+        ckpt_path: A trained MVCNN. Without one, a new index uses a pretrained backbone and
+            finds shapes in any pose, and an existing index uses its own model.
         backbone: The pretrained backbone, as timm names it. The default is DINOv2's small ViT.
         weights: A file with that backbone's weights, in place of a download.
-        up: The axis that points up in the files: z in ModelNet, y in ShapeNet and most glTF.
-            The default is that of the model's training data, or z for a pretrained backbone.
+        up: The axis that points up in the files. The default is the format's own (glTF, FBX,
+            3MF), or else that of the model's training data. A pretrained backbone needs it only
+            for photos and thumbnails, and takes y for OBJ and z for the rest.
     """
-    if ckpt_path and (backbone or weights):
-        raise InputError("A checkpoint has its own backbone. Leave out --backbone and --weights.")
-    describer = None
-    if ckpt_path:
-        describer = inference.Describer.from_checkpoint(ckpt_path)
-    elif backbone or weights:
-        describer = inference.Describer.pretrained(backbone, weights)
-
-    update = inference.update_index(folder, out, describer, up)
+    update = inference.update_index(folder, out, chosen_describer(ckpt_path, backbone, weights), up)
     count = update.described + update.kept
     notice(
         f"Shapes in {out}: {count} ({update.described} new or changed, {update.kept} known, "
@@ -46,3 +39,13 @@ def index(
     if bad := len(update.problems):
         summary = f"{bad} of {count + bad} files could not be used:"
         raise InputError("\n".join([summary, *update.problems]))
+
+
+def chosen_describer(
+    ckpt_path: Path | None, backbone: str | None, weights: Path | None
+) -> "inference.Describer | None":
+    if ckpt_path and (backbone or weights):
+        raise InputError("A checkpoint has its own backbone. Leave out --backbone and --weights.")
+    if ckpt_path:
+        return inference.Describer.from_checkpoint(ckpt_path)
+    return inference.Describer.pretrained(backbone, weights) if backbone or weights else None

@@ -1,12 +1,21 @@
-"""Tables of results in a terminal."""
+"""Results in a terminal, and the files that are named for them."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..support.errors import InputError
+
 UNLIMITED_WIDTH = 10_000
+
+
+def check_output(path: Path | None, option: str, *suffixes: str) -> None:
+    """Refuses a wrong name before the work is done."""
+    if path and (path.suffix.lower() not in suffixes or path.is_dir()):
+        raise InputError(f"{path} is no name for {option}. Give FILE{' or FILE'.join(suffixes)}.")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,7 +7,9 @@ from ..support.lazy import lazy_exports
 if TYPE_CHECKING:
     from .classifier import Classifier
     from .describer import Describer
+    from .index_classifier import IndexClassifier
     from .indexing import update_index
+    from .labelling import Label
     from .onnx_export import export_onnx
     from .reconstruction import Reconstruction
     from .reconstructor import Reconstructor
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Classifier",
     "Describer",
+    "IndexClassifier",
+    "Label",
     "Match",
     "Reconstruction",
     "Reconstructor",
@@ -26,6 +30,8 @@ __all__ = [
 _HOMES = {
     "Classifier": "classifier",
     "Describer": "describer",
+    "IndexClassifier": "index_classifier",
+    "Label": "labelling",
     "Match": "shape_index",
     "Reconstruction": "reconstruction",
     "Reconstructor": "reconstructor",

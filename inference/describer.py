@@ -1,66 +1,73 @@
-"""The network that turns meshes and pictures into the descriptors that an index compares."""
+"""The networks that turn meshes and pictures into the descriptors that an index compares."""
 
 import json
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..geometry import Mesh, render
+from ..geometry import Mesh, cameras
+from ..geometry.principal_pose import principal_pose
+from ..geometry.scene import Scene
 from ..models.batch import DataSpec
-from ..models.checkpoint import load_network
+from ..models.checkpoint import check_weights, load_network
+from ..models.devices import best_device
 from ..models.network import Architecture, ShapeNetwork
+from ..pictures.finding import FoundObject
 from ..support.errors import InputError
-from .inputs import best_device, rendered_images
+from .fast import QuickNetwork, in_batches
+from .index_store import Description, IndexStore, damaged
+from .inputs import rendered_images, rendered_shape
+from .photos import object_image
+from .space import Block
+from .thumbnails import scene_thumbnail
 
-# Chosen with benchmarks/search_backbones.py.
-DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-PRETRAINED_POOLING = "mean"
-PRETRAINED_SPEC = DataSpec(
-    classes=[],
-    rig="ring6",
-    up="z",
-    view_size=168,
-    colour=False,
-    image_size=112,
-    crop=None,
-    resolution=32,
-)
+Item = TypeVar("Item")
+
+
+class Prepared(NamedTuple):
+    """A mesh, ready for the network. `description` holds what needs none."""
+
+    images: Tensor
+    description: Description
 
 
 class Describer:
-    """Gives descriptors of length 1. Make one with `pretrained` or `from_checkpoint`."""
+    """Describes a mesh by the pooled features of a model's views.
 
-    def __init__(
-        self, spec: DataSpec, backbone: Any, pooling: Any, pool_after: str | None, centres: int = 0
-    ) -> None:
-        self.spec = spec
-        self.architecture: dict[str, Any] = {
-            "backbone": backbone,
-            "pooling": pooling,
-            "pool_after": pool_after,
-        }
-        classifier = "centres" if centres else None
-        architecture = Architecture(backbone, pooling, pool_after=pool_after, classifier=classifier)
-        self.network = ShapeNetwork(architecture, replace(spec, classes=[""] * centres))
-        self.parts = nn.ModuleDict(
-            {"backbone": self.network.backbone, "pooling": self.network.pooling}
-        )
-        if centres:
-            self.architecture["centres"] = centres
-            self.parts["centres"] = self.network.classifier
+    Make one with `pretrained` or `from_checkpoint`.
+
+    Args:
+        settings: The architecture and the preprocessing, as plain data. Those of format version 1
+            have no `kind`; they run in float32, and may end in class `centres`.
+    """
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings, self.spec = settings, DataSpec(**settings["spec"])
+        centres = settings.get("centres", 0)
+        architecture = Architecture.among(settings | {"classifier": "centres" if centres else None})
+        spec = DataSpec(**settings["spec"] | {"classes": [""] * centres}) if centres else self.spec
         self.device = best_device()
-        self.parts.to(self.device).eval()
+        self.network = ShapeNetwork(architecture, spec).to(self.device).eval()
+        parts = dict(self.network.named_children())
+        self.parts = nn.ModuleDict({k.replace("classifier", "centres"): parts[k] for k in parts})
+        self.quick = QuickNetwork(self.network, self.run, exact="kind" not in settings)
 
-    @classmethod
-    def pretrained(cls, backbone: str | None = None, weights: str | Path | None = None) -> Self:
+    @staticmethod
+    def pretrained(backbone: str | None = None, weights: str | Path | None = None) -> "Describer":
         """A timm model with its published weights, which are downloaded, or those in a file."""
-        describer = cls(PRETRAINED_SPEC, backbone or DEFAULT_BACKBONE, PRETRAINED_POOLING, None)
+        from .pose_free import PoseFreeDescriber, pose_free_settings
+
+        describer = PoseFreeDescriber(pose_free_settings(backbone))
         try:
             describer.network.backbone.load_pretrained(Path(weights) if weights else None)
         except InputError as error:
@@ -71,51 +78,116 @@ class Describer:
             ) from error
         return describer
 
-    @classmethod
-    def from_checkpoint(cls, ckpt_path: str | Path) -> Self:
-        """The encoder of a trained MVCNN."""
+    @staticmethod
+    def from_checkpoint(ckpt_path: str | Path) -> "Describer":
+        """A trained MVCNN without its classifier, which would draw unseen classes to its own."""
         network = load_network(ckpt_path)
         network.check_usable("pooling")
-        chosen, spec = network.architecture, replace(network.spec, classes=[])
-        centres = len(network.spec.classes) if chosen.classifier == "centres" else 0
-        describer = cls(spec, chosen.backbone, chosen.pooling, chosen.pool_after, centres)
-        for name, part in describer.network.named_children():
-            part.load_state_dict(network.get_submodule(name).state_dict())
+        chosen = {key: getattr(network.architecture, key) for key in ("backbone", "pooling")}
+        chosen |= {"pool_after": network.pool_after, "spec": asdict(network.spec)}
+        describer = Describer(chosen | {"kind": "trained"})
+        for name, part in describer.parts.items():
+            weights = network.get_submodule(name).state_dict()
+            check_weights(part, weights)
+            part.load_state_dict(weights)
         return describer
 
-    @classmethod
-    def restore(cls, settings: dict[str, Any], weights: dict[str, Tensor]) -> Self:
-        architecture = {name: value for name, value in settings.items() if name != "spec"}
-        describer = cls(DataSpec(**settings["spec"]), **architecture)
-        describer.parts.load_state_dict(weights)
-        return describer
+    @staticmethod
+    def from_store(store: IndexStore) -> "Describer":
+        from .pose_free import PoseFreeDescriber
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The architecture and the preprocessing, as plain data."""
-        return self.architecture | {"spec": asdict(self.spec)}
+        settings, weights = store.about["model"], dict[str, Tensor]()
+        try:
+            for packed in store.weights():
+                weights |= safetensors.torch.load(packed)
+        except (SafetensorError, TypeError) as error:
+            raise damaged(store.folder, "its model cannot be read") from error
+        if _fingerprint(settings, weights) != store.about["fingerprint"]:
+            raise damaged(store.folder, "its model did not make its descriptors")
+        kind = PoseFreeDescriber if settings.get("kind") == "pose_free" else Describer
+        try:
+            describer = kind(settings)
+            describer.parts.load_state_dict(weights)
+        except (RuntimeError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{store.folder}: its weights do not fit its model's classes as they are now. "
+                "Use the code that made it, or delete it and run `lightning index` again."
+            ) from error
+        return describer
 
     @property
     def weights(self) -> dict[str, Tensor]:
         return {name: value.cpu().contiguous() for name, value in self.parts.state_dict().items()}
 
+    def packed_weights(self) -> dict[str, bytes]:
+        return {name: safetensors.torch.save({name: each}) for name, each in self.weights.items()}
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that descriptors depend on."""
-        whole = sha256(json.dumps(self.settings, sort_keys=True).encode())
-        for name, value in sorted(self.weights.items()):
-            whole.update(name.encode())
-            whole.update(value.numpy().tobytes())
-        return whole.hexdigest()
+        return _fingerprint(self.settings, self.weights)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What an index must know of it without loading it."""
+        facts = {"model": self.settings, "fingerprint": self.fingerprint}
+        return facts | {"blocks": self.blocks, "default_up": self.spec.up or None}
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [(self.network.sizes["width"], 1.0)]
+
+    def shares_model(self, other: "Describer") -> bool:
+        """Whether it has all the weights of `other`, whatever it does with them."""
+        own = self.weights
+        return all(name in own and own[name].equal(each) for name, each in other.weights.items())
 
     def describe_mesh(self, mesh: Mesh) -> Tensor:
-        # A random rig has one seed for all files, so that copies of a shape look alike.
-        views = render(mesh, self.spec.rig, self.spec.view_size, threads=1)
-        return self.describe_images(rendered_images(views, self.spec))
+        """The float32 descriptor [D], before an index centres it."""
+        return torch.from_numpy(self.describe_query(mesh).descriptor)
 
-    @torch.inference_mode()
-    def describe_images(self, images: Tensor) -> Tensor:
-        """Float images [V, C, S, S] of one object to its float32 descriptor [D], on the CPU."""
+    def describe_query(self, mesh: Mesh) -> Description:
+        return self.finish([self.prepare(mesh, stored=False)])[0]
+
+    def describe_all(
+        self, items: Sequence[Item], read: Callable[[Item], Mesh], stored: bool = True
+    ) -> Iterator[Description | InputError]:
+        """Unless they are to be `stored`, it leaves out what only photos are matched against."""
+        size = self.quick.get_ready(len(items), self.images_shape)
+        return in_batches(items, lambda item: self.prepare(read(item), stored), self.finish, size)
+
+    def describe_objects(self, objects: Sequence[FoundObject]) -> np.ndarray:
+        """The descriptor of pictures of one object."""
+        images = torch.stack([object_image(found, self.spec) for found in objects])
+        return self.quick(images[None])[0].numpy()
+
+    @property
+    def images_shape(self) -> tuple[int, ...]:
+        """That of a mesh's images, [V, C, S, S]."""
+        return rendered_shape(self.spec)
+
+    def prepare(self, mesh: Mesh, stored: bool) -> Prepared:
+        scene = Scene.of_mesh(mesh)
+        # A random rig has one seed for all files, so that copies of a shape look alike.
+        views = scene.views(cameras(self.spec.rig), self.spec.view_size)
+        known = Description(np.empty(0), scene_thumbnail(scene), principal_pose(scene).moments)
+        return Prepared(rendered_images(views, self.spec), known)
+
+    def run(self, network: Any, images: Tensor) -> Tensor:
         wanted = "descriptors" if "centres" in self.parts else "features"
-        features = self.network(images[None].to(self.device), wanted)[wanted]
-        return functional.normalize(features)[0].cpu()
+        return functional.normalize(network(images, wanted)[wanted].float())
+
+    def finish(self, batch: list[Prepared]) -> list[Description]:
+        descriptors = self.quick(torch.stack([each.images for each in batch])).numpy()
+        return [
+            each.description._replace(descriptor=descriptor)
+            for each, descriptor in zip(batch, descriptors, strict=True)
+        ]
+
+
+def _fingerprint(settings: dict[str, Any], weights: dict[str, Tensor]) -> str:
+    whole = sha256(json.dumps(settings, sort_keys=True).encode())
+    for name, value in sorted(weights.items()):
+        whole.update(name.encode())
+        whole.update(value.flatten().view(torch.uint8).numpy().data)
+    return whole.hexdigest()

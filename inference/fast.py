@@ -13,9 +13,13 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from ..models.devices import best_device as best_device
+from ..models.devices import true_float32
 from ..support.errors import InputError
 
-Item, Prepared, Result = TypeVar("Item"), TypeVar("Prepared"), TypeVar("Result")
+Item = TypeVar("Item")
+Prepared = TypeVar("Prepared")
+Result = TypeVar("Result")
 
 # Set it to 1 to keep every network in float32.
 FLOAT32_VARIABLE = "SHAPELIGHT_FLOAT32"
@@ -25,10 +29,7 @@ FOLDING_TOLERANCE = 1e-3
 # The pixels of the images that go through a network together.
 BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
 MOST_THREADS = 16
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+FEWEST_TO_LIGHTEN = 16
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -99,6 +100,35 @@ def _fold_batch_norms(network: nn.Module, run: Callable[[Any], Tensor]) -> Tenso
             conv.weight, conv.bias = folded
             network.set_submodule(name, getattr(norm, "act", nn.Identity()))
     return expected
+
+
+class QuickNetwork:
+    """Runs a network on batches of images, in half precision unless it must be `exact`.
+
+    `run(network, images)` gives the output. `get_ready` pays for a lighter copy where that is
+    worth it.
+    """
+
+    def __init__(
+        self, network: nn.Module, run: Callable[[Any, Tensor], Tensor], exact: bool = False
+    ) -> None:
+        self.network, self.run, self.exact = network, run, exact
+        self.device, self._light = next(network.parameters()).device, None
+
+    def get_ready(self, items: int, shape: Sequence[int]) -> int:
+        """Prepares for so many items with images [V, C, S, S], and returns their batch size."""
+        if items >= FEWEST_TO_LIGHTEN and not self.exact and self._light is None:
+            generator = torch.Generator().manual_seed(0)
+            example = torch.rand(1, 1, *shape[1:], generator=generator).to(self.device)
+            self._light = lightened(self.network, lambda copy: self.run(copy, example))
+        return batch_size(shape[0] * shape[2] * shape[3], self.device)
+
+    @torch.inference_mode()
+    def __call__(self, images: Tensor) -> Tensor:
+        """The output in float32, on the CPU."""
+        with true_float32 if self.exact else half_precision(self.device):
+            network = self.network if self._light is None else self._light
+            return self.run(network, images.to(self.device)).float().cpu()
 
 
 def batch_size(pixels: int, device: torch.device) -> int:

@@ -1,67 +1,71 @@
-"""An index on disk: a folder with one SQLite file. docs/inference.md has the format."""
+"""An index on disk: a folder with one SQLite file. docs/search.md has the format."""
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
-from torch import Tensor
 
 from ..support.errors import InputError
 from ..support.files import replacing
-from .describer import Describer
 
 # Raise it when the tables change, or the renderer or the preprocessing gives other pixels.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "index.sqlite"
 APPLICATION_ID = int.from_bytes(b"SHPL")
-DESCRIPTOR_TYPE = np.dtype("<f4")
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE about (key TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE weights (name TEXT PRIMARY KEY, safetensors BLOB);
+CREATE TABLE space (matrix BLOB);
 CREATE TABLE shapes (
-    name BLOB PRIMARY KEY, stamp TEXT, digest BLOB, descriptor BLOB, thumbnail BLOB
+    name BLOB PRIMARY KEY, stamp TEXT, digest BLOB,
+    moments BLOB, descriptor BLOB, views BLOB, thumbnail BLOB
 );
 CREATE INDEX digests ON shapes (digest);
 """
+ARRAY_TYPES = {"descriptor": "<f4", "moments": "<f4", "views": "i1", "matrix": "<f4"}
+ABOUT_TYPES: dict[str, Any] = {"model": dict, "fingerprint": str, "root": str, "up": str | None}
+CHECKSUM_BYTES = 4
 REBUILD = "Delete it and run `lightning index` again."
 
 
-class Described(NamedTuple):
-    """What an index keeps of a mesh's content: DESCRIPTOR_TYPE values, and a WebP picture."""
+class Description(NamedTuple):
+    """What an index keeps of a mesh's content. Version 1 has the first two only.
 
-    descriptor: bytes
+    Attributes:
+        descriptor: float32 [D].
+        thumbnail: A WebP picture.
+        moments: float32, as `Posed` has them, by which a copy is known.
+        views: int8, what photos are matched against. A trained model gives none.
+    """
+
+    descriptor: np.ndarray
     thumbnail: bytes
+    moments: np.ndarray = np.empty(0, np.float32)
+    views: np.ndarray = np.empty(0, np.int8)
 
 
 def is_index(folder: Path) -> bool:
     return (folder / DATABASE).is_file()
 
 
-def create_store(folder: Path, describer: Describer, root: Path, up: str) -> None:
-    about = {
-        "model": describer.settings,
-        "fingerprint": describer.fingerprint,
-        "root": str(root),
-        "up": up,
-    }
-    weights = (
-        (name, safetensors.torch.save({name: value})) for name, value in describer.weights.items()
-    )
-    with replacing(folder / DATABASE) as partial, closing(sqlite3.connect(partial)) as database:
+def create_store(folder: Path, about: Mapping[str, Any], weights: Mapping[str, bytes]) -> None:
+    with (
+        _explained(folder),
+        replacing(folder / DATABASE) as partial,
+        closing(sqlite3.connect(partial)) as database,
+    ):
         database.executescript(SCHEMA)
         rows = [(key, json.dumps(value)) for key, value in about.items()]
         database.executemany("INSERT INTO about VALUES (?, ?)", rows)
-        database.executemany("INSERT INTO weights VALUES (?, ?)", weights)
+        database.executemany("INSERT INTO weights VALUES (?, ?)", weights.items())
         database.commit()
 
 
@@ -69,13 +73,24 @@ def create_store(folder: Path, describer: Describer, root: Path, up: str) -> Non
 def open_store(folder: Path) -> Iterator["IndexStore"]:
     if not is_index(folder):
         raise InputError(f"{folder} is not an index. Make one: lightning index FOLDER --out INDEX")
+    with _explained(folder), closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database:
+        yield IndexStore(folder, database)
+
+
+def damaged(folder: Path, cause: object) -> InputError:
+    return InputError(f"{folder} is damaged or not an index ({cause}). {REBUILD}")
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
     try:
-        with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database:
-            yield IndexStore(folder, database)
-    except sqlite3.OperationalError as error:
-        raise InputError(f"{folder}: {error}. Check its permissions and the disk.") from error
+        yield
     except sqlite3.DatabaseError as error:
-        raise InputError(f"{folder} is damaged or not an index ({error}). {REBUILD}") from error
+        # SQLite calls a missing table an operational error too.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+        if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
+            raise InputError(f"{folder}: {error}. Check its permissions and the disk.") from error
+        raise damaged(folder, error) from error
 
 
 class IndexStore:
@@ -87,66 +102,130 @@ class IndexStore:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self._database = folder, database
         if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
-            raise InputError(f"{folder} is not an index: its {DATABASE} is another program's.")
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version != FORMAT_VERSION:
+            raise damaged(folder, f"its {DATABASE} is empty or another program's")
+        (self.version,) = database.execute("PRAGMA user_version").fetchone()
+        if not 1 <= self.version <= FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format version {version}, and this shapelight reads "
-                f"{FORMAT_VERSION}. {REBUILD}"
+                f"{folder} has format version {self.version}, and this shapelight reads up to "
+                f"{FORMAT_VERSION}. Upgrade shapelight."
             )
-        rows = database.execute("SELECT key, json FROM about")
-        self.about: dict[str, Any] = {key: json.loads(value) for key, value in rows}
-
-    def describer(self) -> Describer:
-        weights: dict[str, Tensor] = {}
+        self._fields = Description._fields[: 2 if self.version == 1 else None]
         try:
-            for (packed,) in self._database.execute("SELECT safetensors FROM weights"):
-                weights |= safetensors.torch.load(packed)
-            describer = Describer.restore(self.about["model"], weights)
-        except (SafetensorError, RuntimeError, KeyError, TypeError) as error:
-            raise InputError(f"{self.folder}: its model is damaged. {REBUILD}") from error
-        if describer.fingerprint != self.about["fingerprint"]:
-            raise InputError(f"{self.folder}: its model did not make its descriptors. {REBUILD}")
-        return describer
+            rows = database.execute("SELECT key, json FROM about")
+            self.about: dict[str, Any] = {key: json.loads(value) for key, value in rows}
+        except (ValueError, TypeError) as error:
+            raise damaged(folder, "its settings cannot be read") from error
+        for key, kind in ABOUT_TYPES.items():
+            if not isinstance(self.about.get(key, ...), kind):
+                raise damaged(folder, f"it does not state its {key}")
 
-    def descriptors(self) -> tuple[list[str], Tensor]:
-        """The names, sorted, and their descriptors [N, D]."""
-        names, values = [], bytearray()
-        for name, descriptor in self._database.execute(
-            "SELECT name, descriptor FROM shapes ORDER BY name"
-        ):
-            names.append(os.fsdecode(name))
-            values += descriptor
-        if not names:
-            raise InputError(f"{self.folder} holds no shapes yet. Run `lightning index` again.")
-        matrix = np.frombuffer(values, DESCRIPTOR_TYPE).reshape(len(names), -1)
-        return names, torch.from_numpy(matrix)
+    def check_finished(self) -> None:
+        if self.about.get("unfinished"):
+            raise InputError(
+                f"{self.folder} is unfinished: `index` is still running, or was stopped. To finish "
+                f"it, run: lightning index {self.about['root']} --out {self.folder}"
+            )
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All reads within it see one state, whatever another process writes."""
+        with self._database:
+            self._database.execute("BEGIN")
+            yield
+
+    def names(self) -> list[str]:
+        """Sorted, as the rows of `arrays` are."""
+        rows = self._database.execute("SELECT name FROM shapes ORDER BY name")
+        return [self._name(name) for (name,) in rows]
+
+    def arrays(self, field: str) -> np.ndarray:
+        """One field of every shape's `Description`, [N, length]."""
+        (count,) = self._database.execute("SELECT count(*) FROM shapes").fetchone()
+        matrix, place = np.empty((0, 0)), -1
+        rows = self._database.execute(f"SELECT {field} FROM shapes ORDER BY name")
+        for place, (blob,) in enumerate(rows):
+            values = self._unpacked(field, blob)
+            if place == 0:
+                matrix = np.empty((count, len(values)), values.dtype)
+            if place >= count or len(values) != matrix.shape[1]:
+                raise damaged(self.folder, f"a shape's {field} does not fit the others")
+            matrix[place] = values
+        if place + 1 != count:
+            raise damaged(self.folder, "it has lost shapes")
+        return matrix
+
+    def weights(self) -> list[bytes]:
+        return [packed for (packed,) in self._database.execute("SELECT safetensors FROM weights")]
+
+    def space(self) -> np.ndarray:
+        """The flat matrix that `finish` was given."""
+        row = self._database.execute("SELECT matrix FROM space").fetchone()
+        return self._unpacked("matrix", row and row[0])
 
     def stamps(self) -> dict[str, str]:
         rows = self._database.execute("SELECT name, stamp FROM shapes")
-        return {os.fsdecode(name): stamp for name, stamp in rows}
+        return {self._name(name): stamp for name, stamp in rows}
 
-    def thumbnail(self, name: str) -> bytes:
-        """Empty if the shape has been removed meanwhile."""
-        query = "SELECT thumbnail FROM shapes WHERE name = ?"
+    def names_of(self, digest: bytes) -> list[str]:
+        """The shapes with this content."""
+        rows = self._database.execute("SELECT name FROM shapes WHERE digest = ?", [digest])
+        return [self._name(name) for (name,) in rows]
+
+    def get(self, name: str) -> Description | None:
+        query = f"SELECT {', '.join(self._fields)} FROM shapes WHERE name = ?"
         row = self._database.execute(query, [os.fsencode(name)]).fetchone()
-        return row[0] if row else b""
+        return row and Description(*map(self._unpacked, self._fields, row))
 
-    def find(self, digest: bytes) -> Described | None:
-        query = "SELECT descriptor, thumbnail FROM shapes WHERE digest = ?"
-        row = self._database.execute(query, [digest]).fetchone()
-        return Described(*row) if row else None
-
-    def put(self, name: str, stamp: str, digest: bytes, described: Described) -> None:
+    def put(self, name: str, stamp: str, digest: bytes, description: Description) -> None:
+        row = [os.fsencode(name), stamp, digest, *map(self._packed, self._fields, description)]
+        columns, marks = ", ".join(self._fields), ", ".join("?" * len(row))
         with self._database:
-            row = (os.fsencode(name), stamp, digest, *described)
-            self._database.execute("REPLACE INTO shapes VALUES (?, ?, ?, ?, ?)", row)
+            statement = f"REPLACE INTO shapes (name, stamp, digest, {columns}) VALUES ({marks})"
+            self._database.execute(statement, row)
 
     def remove(self, names: Iterable[str]) -> None:
         with self._database:
             rows = ([os.fsencode(name)] for name in names)
             self._database.executemany("DELETE FROM shapes WHERE name = ?", rows)
 
-    def move_root(self, root: Path) -> None:
+    def note(self, **facts: Any) -> None:
+        """Sets keys of `about`."""
         with self._database:
-            self._database.execute("REPLACE INTO about VALUES ('root', ?)", [json.dumps(str(root))])
+            for key, value in facts.items():
+                if self.about.get(key) != value:
+                    row = key, json.dumps(value)
+                    self._database.execute("REPLACE INTO about VALUES (?, ?)", row)
+        self.about |= facts
+
+    def finish(self, space: np.ndarray | None) -> None:
+        if space is not None:
+            self._database.execute("DELETE FROM space")
+            self._database.execute("INSERT INTO space VALUES (?)", [self._packed("matrix", space)])
+        self.note(unfinished=False)
+
+    def _name(self, stored: object) -> str:
+        if not isinstance(stored, bytes) or b"\0" in stored:
+            raise damaged(self.folder, "a shape has no name")
+        return os.fsdecode(stored)
+
+    def _packed(self, field: str, value: Any) -> bytes:
+        """SQLite does not notice a changed byte, so an array ends in a checksum."""
+        if field not in ARRAY_TYPES:
+            return value
+        data = value.astype(ARRAY_TYPES[field]).tobytes()
+        return data if self.version == 1 else data + zlib.crc32(data).to_bytes(CHECKSUM_BYTES)
+
+    def _unpacked(self, field: str, blob: object) -> Any:
+        if isinstance(blob, bytes):
+            if field not in ARRAY_TYPES:
+                return blob
+            if self.version > 1:
+                data = memoryview(blob)[:-CHECKSUM_BYTES]
+                if zlib.crc32(data).to_bytes(CHECKSUM_BYTES) == blob[-CHECKSUM_BYTES:]:
+                    return np.frombuffer(data, ARRAY_TYPES[field])
+            # Version 1 has no checksums, but its descriptors have the length 1.
+            elif len(blob) % 4 == 0:
+                values = np.frombuffer(blob, ARRAY_TYPES[field])
+                if np.abs(values).max(initial=0) <= 1.001 and abs(values @ values - 1) < 1e-3:
+                    return values
+        raise damaged(self.folder, f"a stored {field} has changed")

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from ..datamodules import products
 from ..datamodules.records import Collection, Shape
+from ..geometry import UpAxis, cameras
 from ..models.batch import DataSpec
 from ..models.preprocess import to_images
-from ..support.errors import InputError
 from .fast import best_device as best_device
+from .index_files import mesh_digest
 from .photos import find_object, object_image
 
 
@@ -32,28 +33,13 @@ def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:
     return to_images(rgba, spec, reframe=True)[0]
 
 
-def training_views(path: Path, spec: DataSpec) -> np.ndarray:
+def rendered_shape(spec: DataSpec) -> tuple[int, ...]:
+    """That of a mesh's `rendered_images`."""
+    return len(cameras(spec.rig)), 3 if spec.colour else 1, spec.image_size, spec.image_size
+
+
+def training_views(path: Path, spec: DataSpec, up: UpAxis | None = None) -> np.ndarray:
     """The uint8 views [V, H, W] that a data set would hold of this mesh file."""
-    shape = _shape(path)
+    shape = Shape(path.name, 0, mesh=str(path), up=up)
     alone = Collection(path.parent, "meshes", "none", spec.classes, [shape])
     return products.views(alone, spec, lambda _: mesh_digest(path), False).make(shape)
-
-
-def mesh_parts(path: Path) -> list[Path]:
-    """A mesh file, and the files that hold its geometry for it."""
-    return [Path(part) for part in products.digests().files(_shape(path))]
-
-
-def mesh_digest(path: Path) -> bytes:
-    try:
-        return products.digests().make(_shape(path)).tobytes()
-    except OSError as error:
-        raise unreadable(error) from error
-
-
-def unreadable(error: OSError) -> InputError:
-    return InputError(f"{error.filename}: {error.strerror}. Check the path.")
-
-
-def _shape(path: Path) -> Shape:
-    return Shape(path.name, 0, mesh=str(path))

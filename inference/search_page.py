@@ -21,7 +21,7 @@ class Answer:
     matches: list["Match"]
 
 
-def write_page(path: Path, index: "ShapeIndex", answers: Sequence[Answer]) -> None:
+def write_page(path: Path, index: "ShapeIndex", answers: Sequence[Answer], force: bool) -> None:
     parts = [f"<h1>Nearest of {len(index.names):,} shapes in {escape(str(index.root))}</h1>"]
     for answer in answers:
         parts.append(f"<h2>{escape(', '.join(map(str, answer.files)))}</h2>\n<section>")
@@ -31,4 +31,4 @@ def write_page(path: Path, index: "ShapeIndex", answers: Sequence[Answer]) -> No
         for rank, (match, thumbnail) in enumerate(found, start=1):
             parts.append(figure("match", thumbnail, f"{rank}. {match.distance:.3f}", match.name))
         parts.append("</section>")
-    write_html(path, "Search results", parts, overwrite=True)
+    write_html(path, "Search results", parts, force)

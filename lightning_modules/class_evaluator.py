@@ -13,6 +13,7 @@ from .. import metrics
 from ..callbacks import drawing
 from ..metrics.ranking import mate_ranks
 from ..models.batch import Needs
+from ..models.confidence import REJECTED_SHARE, confidence
 from ..models.svm import LinearSVM, fit_svm
 from ..support.files import replacing
 from .evaluator import Evaluator, shown_rows
@@ -34,6 +35,7 @@ class ClassEvaluator(Evaluator):
     def update(self, values: Mapping[str, Any]) -> None:
         probability, predicted = values["logits"].softmax(1).max(1)
         kept = {key: values[key] for key in ("descriptors", "label")}
+        kept["confidence"] = confidence(values["logits"])
         self.seen.update(values["index"], predicted=predicted, probability=probability, **kept)
         self.retrieval.update(values["descriptors"], values["label"], values["index"])
 
@@ -42,6 +44,9 @@ class ClassEvaluator(Evaluator):
         learned = len(self.evaluation.module.spec.classes)
         results = self._accuracy(rows["predicted"], rows["label"] < learned)
         results |= self.retrieval.compute()
+        if self.evaluation.fitting:
+            least = rows["confidence"].quantile(REJECTED_SHARE, interpolation="lower")
+            self.evaluation.module.network.least_confidence = float(least)
         if self.evaluation.testing and self.evaluation.data.shapes("train"):
             self.svm = svm = self._fit_svm()
             taught = svm.bias.to(rows["label"].device)[rows["label"]].isfinite()

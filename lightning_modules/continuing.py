@@ -81,6 +81,7 @@ class Continuing(LightningModule):
         self.check_spec(saved.spec, self.network.spec)
         self.network.trained, self.schedule.stopped_early = set(saved.trained), dict(saved.cuts)
         self.learned_from = saved.learned_from.clone()
+        self.network.least_confidence = saved.least_confidence
         # The learning rate finder saves a checkpoint before any have been loaded.
         self._has_starting_weights = len(saved.learned_from) > 0
         return self
@@ -134,6 +135,7 @@ class Continuing(LightningModule):
             "cuts": dict(self.schedule.stopped_early),
             "epochs": epochs,
             "learned_from": self.learned_from,
+            "least_confidence": self.network.least_confidence,
             "run": self.run_settings,
         }
 

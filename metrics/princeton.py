@@ -20,7 +20,7 @@ from .distances import distance_rows
 from .ranking import retrieval_figures
 
 MATRIX_TYPE = np.dtype("<f4")
-CHUNK_ROWS = 128
+CHUNK_ROWS, PROBED_ROWS = 128, 256
 
 
 def write_matrix(path: Path, embeddings: Tensor, labels: Tensor | None = None) -> None:
@@ -58,18 +58,24 @@ def read_matrix(path: Path, models: int) -> np.ndarray:
     return np.memmap(path, MATRIX_TYPE, "r", shape=(models, models))
 
 
-def score_files(matrix: Path, cla: Path) -> dict[str, float]:
-    """What `ShapeRetrieval` reports, for anyone's distances."""
+def score_files(matrix: Path, cla: Path, similarity: bool = False) -> dict[str, float]:
+    """What `ShapeRetrieval` reports, for anyone's distances, or else similarities."""
     classification = read_cla(cla)
     if len(set(classification.labels)) == len(classification.labels):
         raise InputError(f"{cla} has no class of two models or more, so no query can be scored.")
     distances = read_matrix(matrix, len(classification.ids))
-    by_id = np.argsort(classification.ids)
+    by_id, sign = np.argsort(classification.ids), np.float32(-1 if similarity else 1)
+    if _is_reversed(distances, np.array(classification.labels), sign):
+        held, remedy = ("distances", "Leave out") if similarity else ("similarities", "Add")
+        raise InputError(
+            f"{matrix} seems to hold {held}: the models of a query's class lie at the far end of "
+            f"its row. {remedy} --similarity."
+        )
 
     def chunks() -> Iterator[Tensor]:
         for start in range(0, len(by_id), CHUNK_ROWS):
             rows = by_id[start : start + CHUNK_ROWS]
-            chunk = distances[rows].take(by_id, axis=1)
+            chunk = sign * distances[rows].take(by_id, axis=1)
             # No query retrieves itself, and some tools mark that with NaN.
             np.fill_diagonal(chunk[:, start:], 0)
             if (broken := np.isnan(chunk).any(1)).any():
@@ -80,3 +86,25 @@ def score_files(matrix: Path, cla: Path) -> dict[str, float]:
     labels = torch.tensor(classification.labels)[by_id]
     figures = retrieval_figures(chunks(), labels, None, classification.class_names)
     return {key: figure.item() for key, figure in figures.items()}
+
+
+def _is_reversed(matrix: np.ndarray, labels: np.ndarray, sign: np.float32) -> bool:
+    """Whether the smallest of `sign * matrix` are the farthest.
+
+    The diagonal does not settle it, since tools blank it with 0, NaN or a huge number.
+    """
+    own_ranks, class_ranks = [], []
+    for row in range(0, len(labels), -(-len(labels) // PROBED_ROWS)):
+        values = sign * matrix[row]
+        others, is_mate = np.delete(values, row), np.delete(labels == labels[row], row)
+        own_ranks.append(np.mean(others < values[row]))
+        if is_mate.any() and not is_mate.all():
+            mates, strangers = others[is_mate], np.sort(others[~is_mate])
+            nearer = np.searchsorted(strangers, mates) + np.searchsorted(strangers, mates, "right")
+            class_ranks.append(nearer.mean() / (2 * len(strangers)))
+    if not class_ranks:
+        return False
+    # By chance a rank is 0.5, give or take 0.29 for one query.
+    excess = np.mean(class_ranks) - 0.5
+    beyond_chance = excess > max(0.1, 0.9 / np.sqrt(len(class_ranks)))
+    return bool(beyond_chance or (excess > 0 and np.mean(own_ranks) > 0.5))

@@ -1,4 +1,4 @@
-"""The Princeton Shape Benchmark's scores, all from the ranks at which class mates are found."""
+"""The Princeton Shape Benchmark's scores of distances, on their device."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,9 +7,8 @@ from torch import Tensor
 
 from .distances import sort_keys
 from .means import named_means
+from .scores import SCORE_NAMES, rank_scores
 
-SCORE_NAMES = ["map", "nn", "ft", "st", "e", "dcg"]
-E_MEASURE_RANK = 32
 LAST_MISS = torch.iinfo(torch.int64).max - 1
 
 
@@ -27,7 +26,7 @@ def retrieval_figures(
     scores = torch.empty(len(labels), len(SCORE_NAMES), dtype=torch.float64, device=labels.device)
     has_mates = torch.empty_like(labels, dtype=torch.bool)
     for rows, ranks in mate_ranks(distances, labels, gallery_labels):
-        scores[rows] = _scores(ranks, listed)
+        scores[rows] = rank_scores(ranks, listed, torch)
         has_mates[rows] = ranks[:, 0].isfinite()
     figures = named_means(SCORE_NAMES, scores[has_mates], labels[has_mates], class_names)
     return figures | {"queries_left_out": (~has_mates).sum().float()}
@@ -59,24 +58,3 @@ def _sorted(keys: Tensor) -> Tensor:
     # NumPy sorts with vector instructions, many times faster than torch does on a CPU.
     keys.numpy().sort(axis=1)
     return keys
-
-
-def _scores(ranks: Tensor, listed: int) -> Tensor:
-    """[rows, SCORE_NAMES] for lists of `listed` shapes. An infinite rank adds nothing."""
-    mates = ranks.isfinite().sum(1).double()
-    found = torch.arange(1, ranks.shape[1] + 1, dtype=ranks.dtype, device=ranks.device)
-    depth = min(E_MEASURE_RANK, listed)
-
-    average_precision = (found / ranks).sum(1) / mates
-    nearest_neighbour = (ranks[:, 0] == 1).double()
-    first_tier = (ranks <= mates[:, None]).sum(1) / mates
-    second_tier = (ranks <= 2 * mates[:, None]).sum(1) / mates
-    # The harmonic mean of hits / depth and hits / mates.
-    e_measure = 2 * (ranks <= depth).sum(1) / (depth + mates)
-    dcg = _gain(ranks).sum(1) / _gain(found).cumsum(0)[mates.long() - 1]
-    scores = [average_precision, nearest_neighbour, first_tier, second_tier, e_measure, dcg]
-    return torch.stack(scores, dim=1)
-
-
-def _gain(ranks: Tensor) -> Tensor:
-    return 1 / ranks.clamp(min=2).log2()

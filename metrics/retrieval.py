@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from .distances import distance_rows
-from .ranking import SCORE_NAMES, mate_ranks, retrieval_figures
+from .ranking import mate_ranks, retrieval_figures
 from .sample_state import SampleMetric
+from .scores import SCORE_NAMES
 
 RECALL_LEVELS = 20
 

@@ -1,5 +1,6 @@
 """Any image network as a function from images to feature vectors."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -98,6 +99,20 @@ class Backbone(nn.Module):
             return [output], output
         last, maps = self.net.forward_intermediates(self._normalised(images), self._maps(last_map))
         return maps, self.net.forward_head(last)
+
+    def output_and_last_map(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward`, and the map [N, width, H, W] that it comes from, or else itself as a map."""
+        if not hasattr(self.net, "forward_features"):
+            output = self(images)
+            return output, output[..., None, None]
+        last = self.net.forward_features(self._normalised(images))
+        output = self.net.forward_head(last)
+        if last.ndim == 3:  # Tokens, of which the last are the patches.
+            side = math.isqrt(last.shape[1] - getattr(self.net, "num_prefix_tokens", 0))
+            last = last[:, -side * side :].unflatten(1, (side, side)).movedim(-1, 1)
+        elif self._is_channels_last(last):
+            last = last.movedim(-1, 1)
+        return output, last if last.shape[1] == self.width else output[..., None, None]
 
     def pooled(self, images: Tensor, pooling: Callable[[Tensor], Tensor], stage: str) -> Tensor:
         """Images [B, V, C, S, S] to [B, width]: MVCNN's CNN1 up to `stage`, then its CNN2."""

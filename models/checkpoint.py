@@ -43,6 +43,7 @@ class Saved:
     run: dict[str, Any]
     arguments: dict[str, Any]
     weights: dict[str, Tensor]
+    least_confidence: float | None = None
 
     @classmethod
     def of(cls, checkpoint: Any, name: object = "The checkpoint") -> "Saved":
@@ -113,7 +114,7 @@ def load_network(path: str | Path) -> ShapeNetwork:
         network = ShapeNetwork(saved.architecture, saved.spec)
     check_weights(network, saved.weights)
     network.load_state_dict(saved.weights)
-    network.trained = set(saved.trained)
+    network.trained, network.least_confidence = set(saved.trained), saved.least_confidence
     return network.eval()
 
 

@@ -79,10 +79,12 @@ class ShapeNetwork(nn.Module):
     Attributes:
         spec: The data that it is for.
         trained: The parts that have taken training steps.
+        least_confidence: What `confidence` most validation shapes reach, once that is known.
     """
 
     pooling: nn.Module
     classifier: nn.Module
+    least_confidence: float | None = None
 
     def __init__(self, architecture: Architecture, spec: DataSpec) -> None:
         super().__init__()

@@ -1,12 +1,15 @@
 """What commands share that work through many input files."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from .errors import InputError
 from .files import check_link, find_files
 from .progress import notice, progress
+
+Result = TypeVar("Result")
 
 
 def expand_inputs(inputs: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
@@ -61,6 +64,22 @@ def raise_for_bad_files(problems: list[str], file_count: int) -> None:
     if problems:
         summary = [f"{len(problems)} of {file_count} files could not be used:"]
         raise InputError("\n".join(summary + problems if file_count > 1 else problems))
+
+
+def for_each_outcome(
+    files: Sequence[Path],
+    outcomes: Iterator[Result | InputError],
+    keep: Callable[[Path, Result], object],
+    description: str,
+) -> None:
+    """As `for_each_file`, for work that is under way and gives each file's outcome in order."""
+
+    def take(path: Path) -> None:
+        if isinstance(outcome := next(outcomes), InputError):
+            raise outcome
+        keep(path, outcome)
+
+    for_each_file(files, take, description)
 
 
 def _as_file_systems_compare(name: str) -> str:

@@ -69,6 +69,19 @@ def multi_task_run(sealed_environment, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """A file of random weights for timm's test_resnet, which stands in for a pretrained model."""
+    import timm
+    from safetensors.torch import save_file
+
+    path = tmp_path_factory.mktemp("weights") / "test_resnet.safetensors"
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        save_file(timm.create_model("test_resnet", zero_init_last=False).state_dict(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
 def released(sealed_environment, tmp_path_factory):
     """The folder that released.py has filled with the first release's code. Tests only read it."""
     base = tmp_path_factory.getbasetemp()

@@ -2,11 +2,15 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 import torch
 from runs import TINY, checkpoint, lightning, results, weights
+
+from shapelight.inference import ShapeIndex
 
 CPU = "--trainer.accelerator=cpu"
 
@@ -59,6 +63,24 @@ def test_an_index_finds_the_same_shapes(model, released, capsys):
         for text in ((released / f"{model}-search.json").read_text(), capsys.readouterr().out)
     )
     assert now == pytest.approx(before, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", ["mvcnn", "pretrained"])
+def test_an_index_is_updated_by_the_command_that_made_it(model, released, tmp_path):
+    meshes = shutil.copytree(released / "meshes", tmp_path / "meshes")
+    index = shutil.copytree(released / f"{model}-index", tmp_path / "index")
+    with closing(sqlite3.connect(index / "index.sqlite")) as database, database:
+        database.execute("UPDATE about SET json = ? WHERE key = 'root'", [json.dumps(str(meshes))])
+    before = ShapeIndex(index).search_mesh(released / "query.off")
+    shutil.copy(released / "query.off", meshes)
+    before.pop(0).path.unlink()
+    options = {
+        "mvcnn": ["--ckpt_path", checkpoint(released / "mvcnn")],
+        "pretrained": ["--backbone=test_resnet", "--weights", released / "weights.safetensors"],
+    }
+    lightning("index", meshes, "--out", index, *options[model])
+    first, *others = ShapeIndex(index).search_mesh(released / "query.off")
+    assert (first.name, first.distance, others) == ("query.off", 0, before)
 
 
 def test_its_runs_are_reported(released, capsys):

@@ -47,3 +47,24 @@ def test_the_table_holds_the_good_files_beside_bad_ones(mvcnn_run, tmp_path, cap
         lightning("classify", *files, "--ckpt_path", checkpoint(mvcnn_run), "--top=1")
     _, row = capsys.readouterr().out.splitlines()
     assert row.split()[0] == str(good)
+
+
+def test_a_shape_below_the_validation_shapes_confidence_is_unknown(mvcnn_run, tmp_path, capsys):
+    classifier = Classifier(checkpoint(mvcnn_run))
+    mesh = write_shape(tmp_path / "chair_0.off")
+    label = classifier.label(mesh)
+    assert classifier.threshold > 0
+    assert (label.name == "unknown") == (label.confidence < classifier.threshold)
+    for threshold, name in (label.confidence + 0.01, "unknown"), (-1, next(iter(label.classes))):
+        lightning("classify", mesh, "--ckpt_path", checkpoint(mvcnn_run), "--threshold", threshold)
+        assert capsys.readouterr().out.splitlines()[1].split()[1] == name
+
+
+def test_many_meshes_get_the_classes_that_each_gets_alone(mvcnn_run, tmp_path):
+    names = [f"{cls}_{number}.off" for cls in ("chair", "lamp", "mug") for number in range(6)]
+    meshes = [write_shape(tmp_path / name) for name in names]
+    classifier = Classifier(checkpoint(mvcnn_run))
+    for mesh, together in zip(meshes, classifier.label_all(meshes), strict=True):
+        alone = classifier.label(mesh)
+        assert together.name == alone.name
+        assert together.classes == pytest.approx(alone.classes, abs=0.03)

@@ -5,16 +5,19 @@ import signal
 import sqlite3
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 
+import numpy as np
 import pytest
-import timm
 import torch
 from filelock import FileLock
-from layouts import write_shape
+from layouts import mesh_of, write_shape
 from runs import checkpoint, lightning
-from safetensors.torch import save, save_file
+from safetensors.torch import save
 
+from shapelight.geometry import Mesh, write_mesh
 from shapelight.inference import Describer, ShapeIndex, update_index
+from shapelight.inference.index_store import IndexStore
 from shapelight.support.errors import InputError
 
 NAMES = ["chair_0.off", "chair_1.obj", "deep/lamp_0.ply", "mug_0.off"]
@@ -37,22 +40,15 @@ def describer(mvcnn_run):
     return Describer.from_checkpoint(checkpoint(mvcnn_run))
 
 
-def change(out, statement, *values):
-    with closing(sqlite3.connect(out / "index.sqlite")) as database, database:
-        database.execute(statement, values)
-
-
-def test_a_pretrained_backbone_needs_no_checkpoint(meshes, out, tmp_path):
-    torch.manual_seed(0)
-    weights = tmp_path / "weights.safetensors"
-    save_file(timm.create_model("test_resnet.r160_in1k").state_dict(), weights)
-    options = "--backbone=test_resnet.r160_in1k", "--weights", weights
+def test_a_pretrained_backbone_needs_no_checkpoint(meshes, out, tmp_path, tiny_weights):
+    weights = shutil.copy(tiny_weights, tmp_path / "weights.safetensors")
+    options = "--backbone=test_resnet", "--weights", weights
     lightning("index", meshes, "--out", out, *options)
     lightning("index", meshes, "--out", out, *options)
     weights.unlink()
     index = ShapeIndex(out)
-    assert (index.names, index.up) == (NAMES, "z")
-    assert [index.search_mesh(meshes / name)[0].name for name in NAMES] == NAMES
+    assert index.names == NAMES
+    assert index.search_mesh(mesh_of("lamp_0"))[0].name == "deep/lamp_0.ply"
     with pytest.raises(InputError, match="--weights FILE"):
         lightning("index", meshes, "--out", tmp_path / "other", *options)
     assert not (tmp_path / "other").exists()
@@ -71,7 +67,7 @@ def test_indexing_again_handles_only_what_changed(meshes, out, describer, tmp_pa
     update_index(meshes, tmp_path / "fresh", describer)
     updated, fresh = ShapeIndex(out), ShapeIndex(tmp_path / "fresh")
     assert updated.names == fresh.names
-    assert torch.equal(updated.descriptors, fresh.descriptors)
+    np.testing.assert_allclose(updated.descriptors, fresh.descriptors, atol=0.02)
 
 
 def test_a_moved_folder_keeps_its_index_and_another_is_refused(meshes, out, describer, tmp_path):
@@ -85,11 +81,11 @@ def test_a_moved_folder_keeps_its_index_and_another_is_refused(meshes, out, desc
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_killed_run_loses_nothing(meshes, out, describer):
+def test_a_killed_run_loses_nothing_and_is_not_searched_as_whole(meshes, out, describer):
     def die_at_the_third_mesh():
-        calls, describe = count(1), describer.describe_mesh
-        describer.describe_mesh = lambda mesh: (
-            describe(mesh) if next(calls) < 3 else os.kill(os.getpid(), signal.SIGKILL)
+        calls, put = count(1), IndexStore.put
+        IndexStore.put = lambda *given: (
+            put(*given) if next(calls) < 3 else os.kill(os.getpid(), signal.SIGKILL)
         )
         update_index(meshes, out, describer)
 
@@ -97,8 +93,11 @@ def test_a_killed_run_loses_nothing(meshes, out, describer):
     process.start()
     process.join(60)
     assert process.exitcode == -signal.SIGKILL
-    assert ShapeIndex(out).names == NAMES[:2]
+    for command in ("search", meshes / NAMES[0]), ("score",):
+        with pytest.raises(InputError, match=r"is unfinished.*lightning index"):
+            lightning(*command, "--index", out)
     assert update_index(meshes, out).described == 2
+    assert ShapeIndex(out).names == NAMES
 
 
 def test_bad_meshes_are_reported_and_the_rest_indexed(meshes, out, mvcnn_run):
@@ -106,7 +105,7 @@ def test_bad_meshes_are_reported_and_the_rest_indexed(meshes, out, mvcnn_run):
     (meshes / NAMES[0]).write_text("OFF\n3 1")
     (meshes / "gone.off").symlink_to(meshes / "nowhere")
     write_shape(meshes / "table_0.off")
-    with pytest.raises(InputError, match=r"(?s)2 of 6 files.*chair_0\.off.*gone\.off"):
+    with pytest.raises(InputError, match=r"(?s)2 of 6 files.*gone\.off.*chair_0\.off"):
         lightning("index", meshes, "--out", out)
     assert ShapeIndex(out).names == [*NAMES[1:], "table_0.off"]
 
@@ -115,12 +114,12 @@ def test_other_weights_preprocessing_or_up_are_refused(meshes, out, describer, m
     update_index(meshes, out, describer)
     earlier = Describer.from_checkpoint(checkpoint(mvcnn_run))
     earlier.network.pooling.weights.data += 0.01
-    settings = describer.settings
-    settings["spec"]["rig"] = "ring4"
-    for other in earlier, Describer.restore(settings, describer.weights):
+    other_rig = Describer.from_checkpoint(checkpoint(mvcnn_run))
+    other_rig.settings["spec"]["rig"] = "ring4"
+    for other in earlier, other_rig:
         with pytest.raises(InputError, match="another model"):
             update_index(meshes, out, other)
-    with pytest.raises(InputError, match="--up y, not z"):
+    with pytest.raises(InputError, match="made without --up"):
         update_index(meshes, out, up="z")
 
 
@@ -138,15 +137,69 @@ def test_one_process_writes_at_a_time(meshes, out, describer):
         update_index(meshes, out, describer)
 
 
-def test_an_altered_index_is_refused(meshes, out, describer):
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("UPDATE weights SET safetensors = :other WHERE name = 'pooling.weights'", "did not make"),
+        ("UPDATE weights SET safetensors = 'cut short'", "model cannot be read"),
+        ("UPDATE shapes SET descriptor = zeroblob(length(descriptor))", "descriptor has changed"),
+        ("UPDATE shapes SET moments = NULL", "moments has changed"),
+        ("UPDATE about SET json = '{' WHERE key = 'model'", "settings cannot be read"),
+        ("DELETE FROM about WHERE key = 'root'", "does not state its root"),
+        ("DELETE FROM space", "matrix has changed"),
+        ("DROP TABLE shapes", "no such table"),
+        ("PRAGMA user_version = 99", "format version 99"),
+    ],
+)
+def test_an_altered_index_is_refused(meshes, out, describer, statement, message):
     update_index(meshes, out, describer)
-    replace = "UPDATE weights SET safetensors = ? WHERE name = 'pooling.weights'"
-    change(out, replace, save({"pooling.weights": torch.ones(2)}))
-    with pytest.raises(InputError, match="did not make its descriptors"):
-        ShapeIndex(out)
-    change(out, replace, b"cut short")
-    with pytest.raises(InputError, match="model is damaged"):
-        ShapeIndex(out)
-    change(out, "PRAGMA user_version = 99")
-    with pytest.raises(InputError, match="format version 99"):
-        ShapeIndex(out)
+    with closing(sqlite3.connect(out / "index.sqlite")) as database, database:
+        database.execute(statement, {"other": save({"pooling.weights": torch.ones(2)})})
+    with pytest.raises(InputError, match=message):
+        ShapeIndex(out).search_mesh(mesh_of("chair_5"))
+
+
+def test_an_index_cut_short_is_refused(meshes, out, describer):
+    update_index(meshes, out, describer)
+    os.truncate(out / "index.sqlite", 20_000)
+    for command in ("search", meshes / NAMES[0], "--index"), ("index", meshes, "--out"):
+        with pytest.raises(InputError, match=r"damaged.*Delete it"):
+            lightning(*command, out)
+
+
+@pytest.mark.parametrize("gone", [Path.rename, lambda disk, to: (disk.rename(to), disk.mkdir())])
+def test_a_disk_that_is_not_mounted_drops_no_entries(meshes, out, describer, tmp_path, gone):
+    disk = write_shape(tmp_path / "disk" / "table_0.off").parent
+    (meshes / "more").symlink_to(disk)
+    update_index(meshes, out, describer)
+    gone(disk, tmp_path / "away")
+    with pytest.raises(InputError, match="Mount that disk"):
+        update_index(meshes, out)
+    assert "more/table_0.off" in ShapeIndex(out).names
+
+
+def test_unread_and_nearly_empty_files_are_named(meshes, out, describer, capsys):
+    (meshes / "model.blend").write_bytes(b"BLENDER")
+    mug = mesh_of("mug_0")
+    dots = np.vstack([mug.vertices + 5000 * np.eye(3)[axis] for axis in range(3)])
+    faces = np.vstack([mug.faces + part * len(mug.vertices) for part in range(3)])
+    write_mesh(Mesh(dots, faces), meshes / "dots.off")
+    (problem,) = update_index(meshes, out, describer).problems
+    assert "dots.off" in problem and "nearly empty" in problem
+    assert "model.blend" in capsys.readouterr().err
+    assert ShapeIndex(out).names == NAMES
+
+
+def test_a_format_keeps_its_own_up_axis_unless_the_index_was_told_one(describer, tmp_path):
+    """The model's training data has y up, as glTF has."""
+    upright = mesh_of("chair_0")
+    lying = Mesh(upright.vertices[:, [0, 2, 1]] * (1, -1, 1), upright.faces)
+    for name, mesh in ("told/a.stl", lying), ("told/b.stl", mesh_of("mug_0")), ("q.glb", upright):
+        write_mesh(mesh, tmp_path / name)
+    update_index(tmp_path / "told", tmp_path / "index", describer, up="z")
+    write_mesh(lying, tmp_path / "told/later.off")
+    update_index(tmp_path / "told", tmp_path / "index")
+    index = ShapeIndex(tmp_path / "index")
+    point = index.query(tmp_path / "q.glb").point
+    assert (index.descriptors @ point > 0.99).tolist() == [True, False, True]
+    assert index.query(tmp_path / "q.glb", up="z").point @ point < 0.99

@@ -51,6 +51,20 @@ def test_distances_may_be_negative_and_the_diagonal_anything(score):
     assert score("--json", distances=shifted) == score("--json", distances=DISTANCES)
 
 
+@pytest.mark.parametrize("diagonal", [0, 1, np.nan])
+def test_similarities_are_refused_unless_they_are_called_so(score, diagonal):
+    places = np.arange(24) // 4 * 10 + np.arange(24) % 4
+    distances = np.abs(places[:, None] - places).astype("f4")
+    groups = (f"c{c} 0 4\n" + "".join(f"{4 * c + n}\n" for n in range(4)) for c in range(6))
+    cla, similarities = "PSB 1\n6 24\n" + "".join(groups), 1 / (1 + distances)
+    np.fill_diagonal(similarities, diagonal)
+    with pytest.raises(InputError, match="Add --similarity"):
+        score(distances=similarities, cla=cla)
+    assert score("--similarity") == score(distances=distances, cla=cla)
+    with pytest.raises(InputError, match="Leave out --similarity"):
+        score("--similarity")
+
+
 @pytest.mark.parametrize(
     ("distances", "cla", "message"),
     [

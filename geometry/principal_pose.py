@@ -1,0 +1,129 @@
+"""A pose that follows from a shape's surface alone, so that turned copies end up alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import compiled
+from .mesh import Centred, Mesh, area_vector, centred
+from .scene import Scene
+
+# Variances this close leave their axes to chance, as across a square table or a cube.
+TIED = 0.02
+CANDIDATE_NORMALS, MOST_VOTERS = 128, 4096
+# A face counts as facing a direction within about 10 degrees.
+FACING_POWER = 64
+
+
+class Posed(NamedTuple):
+    """A shape with its longest axis along x, and its shortest along z. It is never mirrored.
+
+    Attributes:
+        shape: The shape in this pose.
+        areas: [M], each face's share of the surface.
+        centroid: [3], that of the surface of `shape`.
+        radius: The surface's root mean square distance from there.
+        moments: Exact integrals over the surface, which copies share whatever their pose, size
+            and triangles. Mirror images do not.
+    """
+
+    shape: Centred
+    areas: np.ndarray
+    centroid: np.ndarray
+    radius: float
+    moments: np.ndarray
+
+
+def principal_pose(given: Scene) -> Posed:
+    areas, normals, powers, twist = _integrate(given.vertices, given.faces)
+    area = areas.sum()
+    centroid = powers[3, 3, :3] / area
+    to_centroid = np.column_stack([np.eye(3), -centroid])
+    covariance = to_centroid @ powers[3] @ to_centroid.T / area
+    radius = float(np.sqrt(np.trace(covariance)))
+
+    def third_moments(axes: np.ndarray) -> np.ndarray:
+        turn = axes @ to_centroid / radius
+        return np.einsum("ai,bj,ck,ijk->abc", turn, turn, turn, powers) / area
+
+    variances, columns = np.linalg.eigh(covariance / radius**2)
+    variances, axes = variances[::-1], columns.T[::-1].copy()
+    _settle_ties(axes, variances, normals, areas)
+    # Each axis points to the shape's longer tail, but for the most even one, which keeps the hand.
+    skews = np.einsum("aaa->a", third_moments(axes)) / np.maximum(variances, 1e-6) ** 1.5
+    axes[skews < 0] *= -1
+    axes[np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
+
+    shape = centred(Mesh(given.vertices @ axes.T, given.faces))._replace(faces=given.faces)
+    # The twist tells a screw from its mirror image, which no moment of position does.
+    twist = twist[:, :3] - np.cross(centroid, twist[:, 3:])
+    moments = np.r_[
+        np.log(area / radius**2),
+        variances,
+        third_moments(axes)[tuple(np.array(_rising_triples()).T)],
+        np.diag(axes @ twist @ axes.T) / (area * radius),
+    ]
+    placed = shape.placement @ np.r_[axes @ centroid, 1]
+    return Posed(shape, areas / area, placed[:3], radius * shape.placement[0, 0], moments)
+
+
+def _settle_ties(
+    axes: np.ndarray, variances: np.ndarray, normals: np.ndarray, areas: np.ndarray
+) -> None:
+    """Turns axes of one variance to the directions that most of the surface faces."""
+    tied = variances[1:] > (1 - TIED) * variances[:-1]
+    for first in np.flatnonzero(tied):
+        free = axes[first : 3 if tied[1] else 2]
+        across = normals @ free.T
+        lengths = np.linalg.norm(across, axis=1)
+        votes = areas * lengths**2
+        voters = np.argsort(-votes)[:MOST_VOTERS]
+        voters = voters[lengths[voters] > 1e-3]
+        if len(voters):
+            directions = across[voters] / lengths[voters, None]
+            support = (directions[:CANDIDATE_NORMALS] @ directions.T) ** FACING_POWER @ votes[
+                voters
+            ]
+            # The right singular vectors of one row start with it, and complete the basis.
+            free[:] = np.linalg.svd(directions[support.argmax(), None]).Vh @ free
+
+
+def _rising_triples() -> list[tuple[int, int, int]]:
+    return [(i, j, k) for i in range(3) for j in range(i, 3) for k in range(j, 3)]
+
+
+@compiled
+def _integrate(
+    vertices: np.ndarray, faces: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The faces' areas [M] and unit normals n [M, 3], and two integrals over the surface.
+
+    With q = (p, 1) for a point p, those are q q q [4, 4, 4], and n (p x n, n) [3, 6].
+    """
+    areas, normals = np.empty(len(faces)), np.empty((len(faces), 3))
+    powers, twist = np.zeros((4, 4, 4)), np.zeros((3, 6))
+    a, b, c, s = np.ones(4), np.ones(4), np.ones(4), np.full(4, 3.0)
+    for face in range(len(faces)):
+        x, y, z = area_vector(vertices, faces[face, 0], faces[face, 1], faces[face, 2])
+        areas[face] = area = max(np.sqrt(x * x + y * y + z * z), 1e-300) / 2
+        x, y, z = x / (2 * area), y / (2 * area), z / (2 * area)
+        normals[face, 0], normals[face, 1], normals[face, 2] = x, y, z
+        for i in range(3):
+            a[i], b[i] = vertices[faces[face, 0], i], vertices[faces[face, 1], i]
+            c[i] = vertices[faces[face, 2], i]
+            s[i] = a[i] + b[i] + c[i]
+        moment = (s[1] * z - s[2] * y) / 3, (s[2] * x - s[0] * z) / 3, (s[0] * y - s[1] * x) / 3
+        for i in range(3):
+            for j in range(3):
+                twist[i, j] += area * normals[face, i] * moment[j]
+                twist[i, 3 + j] += area * normals[face, i] * normals[face, j]
+        # A triangle's integral is the part of this that is symmetric in i, j and k.
+        for i in range(4):
+            for j in range(4):
+                aa, bb, cc = a[i] * a[j], b[i] * b[j], c[i] * c[j]
+                pairs = s[i] * s[j] + 3 * (aa + bb + cc)
+                for k in range(4):
+                    triples = aa * a[k] + bb * b[k] + cc * c[k]
+                    powers[i, j, k] += area * (pairs * s[k] + 2 * triples)
+    symmetric = powers + powers.transpose(1, 2, 0) + powers.transpose(2, 0, 1)
+    return areas, normals, symmetric / 180, twist
