@@ -27,11 +27,11 @@ def check(data: ShapeData, needs: Needs, folder: Path, as_json: bool) -> None:
     data.skip_bad = data.allow_copies = data.quiet = True
     data.prepare(needs)
     described, splits = data.describe(), {name: data.shapes(name) for name in SPLITS}
-    across = copies_across(splits, data.shape_keys())
+    across = copies_across(splits, data.stock.shape_keys())
     # Several photos of one shape are no copies.
-    same = [] if data.collection.photos else copies(splits, data.shape_keys(grouped=False))
+    same = [] if data.collection.photos else copies(splits, data.stock.shape_keys(grouped=False))
     stops = {
-        "bad files": not (skip_bad or findings.are_expected(data.collection, data.failures)),
+        "bad files": not (skip_bad or findings.are_expected(data.collection, data.stock.failures)),
         "copies across the split": refuses_copies and across,
     }
     report = {key: described[key] for key in ("source", "split", "classes", "counts")} | {

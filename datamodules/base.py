@@ -62,8 +62,10 @@ class ShapeData(PreparedShapes, LightningDataModule):
 
     def _prepared_needs(self) -> Needs:
         """All that is prepared, or the views if nothing is."""
-        voxels = "voxels" in self._stores
-        return Needs(views=0 if voxels and "views" not in self._stores else None, voxels=voxels)
+        voxels = "voxels" in self.stock.stores
+        return Needs(
+            views=0 if voxels and "views" not in self.stock.stores else None, voxels=voxels
+        )
 
     def _all_needs(self) -> Needs:
         module = self.trainer and self.trainer.lightning_module

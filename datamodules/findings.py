@@ -12,6 +12,8 @@ from .splits import FEWEST_HELD_OUT
 MOST_NAMED = 10
 MOST_IN_AN_ERROR = 50
 FEWEST_TO_TRAIN_ON = 2
+# A larger share of empty shapes means a broken copy of a benchmark.
+MOST_BLANK = 0.01
 BLANK = "this shape is empty, or nearly so. Make it again, or remove it."
 
 Copies = list[dict[str, Split]]  # For each shape that is on several sides, its files with theirs.
@@ -36,7 +38,8 @@ def check_needs(found: Collection, needs: Needs, random_poses: bool) -> None:
 def are_expected(found: Collection, failures: dict[str, str]) -> bool:
     """Whether the bad shapes are those of a benchmark as it is distributed."""
     blank = {key for key, cause in failures.items() if found.benchmark and cause.endswith(BLANK)}
-    return failures.keys() <= found.known_bad | blank
+    few = len(blank) <= max(MOST_NAMED, MOST_BLANK * len(found.shapes))
+    return few and failures.keys() <= found.known_bad | blank
 
 
 def bad_files(found: Collection, failures: dict[str, str], listing: Path, skip_bad: bool) -> str:
@@ -77,6 +80,18 @@ def copies_note(copies: Copies) -> str:
         f"The split stays as it is, with {len(copies)} of its shapes on more than one "
         "side. `lightning check` lists them."
     )
+
+
+def learned_error(split: Split, ids: Sequence[str]) -> InputError:
+    return InputError(
+        f"The model has trained on {len(ids)} of this data's {split} shapes, so its metrics would "
+        f"be too good: {_some(ids)}. Use the split settings and the files that it was trained with "
+        "(its run's split.json lists them), or put only new shapes in `test` folders."
+    )
+
+
+def unknown_classes(names: Sequence[str]) -> str:
+    return f"These classes are new to the model, so no accuracy counts them: {_some(names)}"
 
 
 def copy_line(files: Mapping[str, Split]) -> str:

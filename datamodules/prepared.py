@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from hashlib import blake2b
-from pathlib import Path
 from typing import Any, cast
 
 import torch
@@ -14,25 +12,21 @@ from ..geometry import UpAxis
 from ..models.augmentation import Augmentation
 from ..models.batch import Batch, DataSpec, Needs
 from ..support.errors import InputError, unknown_choice
-from ..support.files import replacing
 from ..support.progress import notice
 from . import findings, products
-from .cache import Store, open_stores, writing_to
 from .classes import Wanted, find_class, match_classes
-from .copies import copies_across, side_keys, twins
+from .copies import copies_across
 from .dataset import CachedShapes, Fresh
-from .locations import cache_root, data_set_folder
-from .making import Product
-from .photo_like import PhotoLike
+from .locations import cache_root
+from .needed import made_up, needed_products, views_product
 from .records import SPLITS, Collection, Shape, Split
 from .sampler import Request
 from .scenes import views_in_new_pose
 from .settings import DataSettings
 from .splits import make_splits
+from .stock import Stock
 
 R2N2_VIEW_SIZE = 137
-# They only tell shapes apart. A shape is bad only if it lacks what the model needs.
-KEYS = ("digests", "signatures")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,7 +35,6 @@ class PreparedShapes(DataSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._stores: dict[str, Store] = {}
         self._splits: dict[Split, list[Shape]] = {}
         self._model_classes: list[str] = []
         self._learned: DataSpec | None = None
@@ -80,11 +73,15 @@ class PreparedShapes(DataSettings):
         return found
 
     @cached_property
+    def stock(self) -> Stock:
+        return Stock(self.collection, cache_root(self.cache_dir))
+
+    @cached_property
     def spec(self) -> DataSpec:
         found = self.collection
         colour, view_size = found.colour, R2N2_VIEW_SIZE if found.colour else self.image_size
         learned = self._learned
-        if self._made_up:
+        if made_up(self, found):
             colour, view_size = True, 2 * self.image_size
         if found.photos:
             colour, view_size = (
@@ -106,7 +103,7 @@ class PreparedShapes(DataSettings):
     @property
     def view_count(self) -> int:
         """How many views each shape has."""
-        return self._views().shape[0]
+        return views_product(self, self.collection, self.spec, self.stock.digest).shape[0]
 
     @property
     def augmentation(self) -> Augmentation:
@@ -127,7 +124,7 @@ class PreparedShapes(DataSettings):
         if learned != self._learned:
             self._learned = learned
             if self.collection.photos:
-                self._stores.pop("views", None)
+                self.stock.stores.pop("views", None)
             vars(self).pop("spec", None)
 
     def test_all_unless_learned(self, learned_from: torch.Tensor) -> None:
@@ -135,8 +132,7 @@ class PreparedShapes(DataSettings):
         found = self.collection
         if found.benchmark or self.rules_version == 1 or any(s.split for s in found.shapes):
             return
-        self._open(products.digests())
-        if len(learned_from) and not torch.isin(self._prints(found.shapes), learned_from).any():
+        if len(learned_from) and not self._learned_among(found.shapes, learned_from):
             self.test_fraction, self._splits = 1, {}
             self._say([f"The model has learned from none of {found.root}, so all of it is tested."])
 
@@ -144,24 +140,16 @@ class PreparedShapes(DataSettings):
         """Caches what `needs` asks for, and makes the splits."""
         found = self.collection
         findings.check_needs(found, needs, self.random_poses)
-        self._open(products.digests())
         if (needs.views or 0) > self.view_count:
             raise InputError(
                 f"The model asks for {needs.views} views of a shape, but the data has "
                 f"{self.view_count}. Ask for fewer, or use a rig with more."
             )
-        wanted = [self._checked(self._views())] if needs.views != 0 else []
-        if needs.voxels:
-            wanted += [self._checked(products.voxels(self.spec))]
-            wanted += [products.pix3d_voxels(self.spec)] if found.photos else []
-        if needs.cameras and self._made_up:
-            wanted += [self._made_up_products()[1]]
-        elif needs.cameras:
-            wanted += [products.projections(found, self.spec, self._digest, self.random_poses)]
+        wanted = needed_products(self, found, self.spec, self.stock.digest, needs)
         if self._compares_meshes:
             wanted += [products.signatures(self.spec.up)]
-        self._open(*wanted)
-        if not self._splits:
+        if self.stock.open(*wanted) or not self._splits:
+            self._splits = {}  # They stay empty if the new ones are refused.
             self._splits = self._make_splits()
 
     @property
@@ -169,34 +157,28 @@ class PreparedShapes(DataSettings):
         """Whether a shape on two sides of the split stops a run."""
         return not (self.allow_copies or self.collection.benchmark or self.rules_version == 1)
 
-    def shape_keys(self, by_geometry: bool = True, grouped: bool = True) -> dict[str, bytes]:
-        """For each id, a key that the shape shares with its copies, and perhaps its `group`."""
-        shapes = self.collection.shapes if grouped else []
-        return side_keys(shapes, self._digests, self._twins if by_geometry else [])
-
     def shapes(self, split: Split) -> list[Shape]:
         """A split's shapes. A batch's `index` is a position in this list."""
         if split not in SPLITS:
             raise unknown_choice("split", split, SPLITS)
-        self.prepare(Needs(views=0))
+        if not self._splits:
+            self.prepare(Needs(views=0))
         return self._splits[split]
 
     @property
-    def failures(self) -> dict[str, str]:
-        """By the id of each shape left out, its bad files and what is wrong with them."""
-        causes: dict[str, set[str]] = {}
-        for store in (store for name, store in self._stores.items() if name not in KEYS):
-            for shape_id, cause in store.failures.items():
-                causes.setdefault(shape_id, set()).add(cause)
-        return {key: "\n".join(sorted(causes[key])) for key in sorted(causes)}
-
-    @property
     def skipped(self) -> list[str]:
-        return list(self.failures.values())
+        return list(self.stock.failures.values())
 
     def fingerprints(self, split: Split) -> torch.Tensor:
-        """[N] int64, a number for each of a split's shapes that follows from its id and content."""
-        return self._prints(self.shapes(split))
+        """[2N] int64, by which a split's shapes are known again, under their own ids or others."""
+        shapes, number = self.shapes(split), self.stock.fingerprint
+        numbers = [number(shape, named) for shape in shapes for named in (True, False)]
+        return torch.tensor(numbers, dtype=torch.int64)
+
+    def check_unseen(self, split: Split, learned_from: torch.Tensor) -> None:
+        """Refuses a split with shapes that a model has trained on, by their `fingerprints`."""
+        if learned := self._learned_among(self.shapes(split), learned_from):
+            raise findings.learned_error(split, learned)
 
     def describe(self) -> dict[str, Any]:
         """Which shapes are where, as plain data."""
@@ -214,7 +196,7 @@ class PreparedShapes(DataSettings):
             "ids": {split: [shape.id for shape in self.shapes(split)] for split in SPLITS},
             "skipped": self.skipped,
             "unused": list(self.collection.unused),
-            "copies": copies_across(self._splits, self.shape_keys()),
+            "copies": copies_across(self._splits, self.stock.shape_keys()),
         }
 
     def fetch(
@@ -230,46 +212,15 @@ class PreparedShapes(DataSettings):
         """The collection's classes, as the model spells them."""
         return match_classes(self.collection.classes, self._model_classes)
 
-    @property
-    def _cache_folder(self) -> Path:
-        root = self.collection.root
-        return data_set_folder(cache_root(self.cache_dir), root.parent if root.is_file() else root)
-
-    @cached_property
-    def _digests(self) -> dict[str, bytes]:
-        store = self._stores["digests"]
-        return {
-            s.id: store.read(s.id).tobytes() if s.id in store.places else ascii(s).encode()
-            for s in self.collection.shapes
-        }
-
-    @cached_property
-    def _twins(self) -> list[list[bytes]]:
-        if not self._compares_meshes:
-            return []
-        signatures = self._stores["signatures"]
-        return twins(self._cache_folder, self.collection.shapes, self._digests, signatures)
-
     @cached_property
     def _compares_meshes(self) -> bool:
         return any(shape.mesh and not shape.grid for shape in self.collection.shapes)
 
-    @property
-    def _made_up(self) -> PhotoLike | None:
-        """Real photos need no making up."""
-        return None if self.collection.photos else self.photo_like
-
-    def _made_up_products(self) -> tuple[Product, Product]:
-        settings = cast(PhotoLike, self._made_up)
-        return products.made_up_photos(settings, self.spec, self._digest, self.random_poses)
-
-    def _views(self) -> Product:
-        if self._made_up:
-            return self._made_up_products()[0]
-        return products.views(self.collection, self.spec, self._digest, self.random_poses)
-
-    def _checked(self, product: Product) -> Product:
-        return products.refusing_blanks(product) if self.rules_version > 1 else product
+    def _learned_among(self, shapes: list[Shape], learned_from: torch.Tensor) -> list[str]:
+        """Their ids. Renamed copies count wherever copies across the split would."""
+        known, number = set(learned_from.tolist()), self.stock.fingerprint
+        ways = (True, False) if self.refuses_copies else (True,)
+        return [s.id for s in shapes if any(number(s, named) in known for named in ways)]
 
     def _say(self, messages: list[str]) -> None:
         for message in messages:
@@ -277,49 +228,35 @@ class PreparedShapes(DataSettings):
                 self._said.add(message)
                 notice(message)
 
-    def _open(self, *wanted: Product) -> None:
-        if new := [product for product in wanted if product.name not in self._stores]:
-            stores = open_stores(self._cache_folder, new, self.collection.shapes)
-            self._stores |= zip((product.name for product in new), stores, strict=True)
-            self._splits = {}
-
-    def _digest(self, shape: Shape) -> bytes:
-        return self._digests[shape.id]
-
-    def _prints(self, shapes: list[Shape]) -> torch.Tensor:
-        keys = (ascii(shape.id).encode() + self._digest(shape) for shape in shapes)
-        numbers = [int.from_bytes(blake2b(key, digest_size=7).digest()) for key in keys]
-        return torch.tensor(numbers, dtype=torch.int64)
-
     def _make_splits(self) -> dict[Split, list[Shape]]:
         """Bad shapes go last, so that no other shape's side depends on what was prepared."""
-        found, failures = self.collection, self.failures
+        found, failures = self.collection, self.stock.failures
         if failures:
-            listing = self._cache_folder / "bad-files.txt"
-            with writing_to(listing.parent), replacing(listing) as written:
-                written.write_text("\n".join([*failures.values(), ""]), "utf-8", "backslashreplace")
+            listing = self.stock.list_failures()
             self._say([findings.bad_files(found, failures, listing, self.skip_bad)])
         fractions = self.test_fraction if found.split == "seeded" else 0, self.val_fraction
         # A benchmark's drawn parts must not move.
-        keys = self.shape_keys(by_geometry=self.rules_version > 1 and not found.benchmark)
+        keys = self.stock.shape_keys(by_geometry=self.rules_version > 1 and not found.benchmark)
         drawn = make_splits(found.shapes, keys, *fractions, self.split_seed)
         labels = [self.spec.classes.index(name) for name in self._class_names]
         splits = {
             name: [s.labelled(labels[s.label]) for s in part if s.id not in failures]
             for name, part in drawn.items()
         }
-        if copies := copies_across(splits, self.shape_keys()):
+        if copies := copies_across(splits, self.stock.shape_keys()):
             if self.refuses_copies:
                 raise findings.copies_error(found.root, copies)
             self._say([findings.copies_note(copies)])
         if self._model_classes in ([], found.classes):
             self._say(findings.small_classes(splits, self.spec.classes))
+        elif new := self.spec.classes[len(self._model_classes) :]:
+            self._say([findings.unknown_classes(new)])
         return splits
 
     def _dataset(self, split: Split) -> CachedShapes:
         fresh: Fresh | None = None
-        if self._made_up:
-            fresh = partial(self._made_up.fresh_views, self.spec, self.random_poses)
+        if photo_like := made_up(self, self.collection):
+            fresh = partial(photo_like.fresh_views, self.spec, self.random_poses)
         elif self.random_poses:
             fresh = partial(views_in_new_pose, self.spec)
-        return CachedShapes(self.shapes(split), self._stores, fresh)
+        return CachedShapes(self.shapes(split), self.stock.stores, fresh)

@@ -100,13 +100,7 @@ class Continuing(LightningModule):
     def check_unseen(self, *splits: Split) -> None:
         """A drawn split moves when its seed or the folder's files change."""
         for split in splits:
-            if count := int(torch.isin(self.data.fingerprints(split), self.learned_from).sum()):
-                raise InputError(
-                    f"The model has trained on {count} of this data's {split} shapes, so its "
-                    "metrics would be too good. Use the split settings and the files that it was "
-                    "trained with (its run's split.json lists them), or put new shapes in `test` "
-                    "folders."
-                )
+            self.data.check_unseen(split, self.learned_from)
 
     def check_spec(self, learned: DataSpec, given: DataSpec) -> None:
         fixed = {"backbone": "colour", "decoder": "resolution", "classifier": "classes"}

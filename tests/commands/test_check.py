@@ -52,7 +52,7 @@ def test_check_names_all_that_is_wrong_in_one_go(tmp_path, capsys):
     assert all(name in printed for name in ("again.stl", "twice.off", "cut.off", "step.zip"))
 
 
-def test_new_data_may_have_some_classes_and_unknown_ones(mvcnn_run, tmp_path):
+def test_new_data_may_have_some_classes_and_unknown_ones(mvcnn_run, tmp_path, capsys):
     known = write_folders(tmp_path / "known", "test/" + FLAT, ("lamp", "mug"), test=4)
     (known / "test/mug").rename(known / "test/Mug")
     metrics, _ = evaluated(mvcnn_run, tmp_path / "first", *own(known))
@@ -66,6 +66,7 @@ def test_new_data_may_have_some_classes_and_unknown_ones(mvcnn_run, tmp_path):
     assert (split["split"], len(split["ids"]["test"])) == ("all", 12)
     assert more["test/accuracy"] == metrics["test/accuracy"]
     assert "test/map/bed" in more
+    assert "so no accuracy counts them: bed\n" in capsys.readouterr().err
     _, split = evaluated(mvcnn_run, tmp_path / "third", *own(mixed), "--data.test_fraction=0.2")
     assert len(split["ids"]["test"]) == 6
 
@@ -84,6 +85,11 @@ def test_a_run_on_own_folders_keeps_its_split_and_takes_a_latin_1_name(tmp_path)
     metrics, _ = evaluated(run, tmp_path / "again")
     assert metrics["test/map"] == results(run)["test/map"]
 
-    lamps = write_folders(tmp_path / "lamps", "{cls}/new-{name}.off", ("lamp",), train=2)
-    _, split = evaluated(run, tmp_path / "lamps-tested", f"--data.root={lamps}")
-    assert split["ids"]["test"] == ["lamp/new-lamp_0001", "lamp/new-lamp_0002"]
+    for number in (20, 21):
+        write_shape(tmp_path / f"lamps/lamp/lamp_{number}.off")
+    _, split = evaluated(run, tmp_path / "lamps-tested", f"--data.root={tmp_path}/lamps")
+    assert split["ids"]["test"] == ["lamp/lamp_20", "lamp/lamp_21"]
+
+    renamed = write_folders(tmp_path / "renamed", "test/{cls}/new-{name}.off", ("lamp",), test=8)
+    with pytest.raises(InputError, match=r"trained on 4 of this data's test shapes.*lamp/new-"):
+        evaluated(run, tmp_path / "renamed-tested", f"--data.root={renamed}")

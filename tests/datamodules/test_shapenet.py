@@ -132,6 +132,13 @@ def test_blank_renderings_and_grids_are_never_served(root):
     assert sorted(served) == [f"chair/id0{number}" for number in (0, 1, 2, 4, 6, 7, 8, 9)]
 
 
+def test_many_blank_shapes_stop_a_run(root):
+    for path in root.rglob("*.binvox"):
+        write_binvox(np.zeros((32, 32, 32), bool), path)
+    with pytest.raises(InputError, match="20 of 20 shapes have bad files"):
+        ShapeNet(root=root).prepare(Needs(views=0, voxels=True))
+
+
 def test_a_class_on_an_unmounted_disk_is_not_taken_for_absent(root):
     (root / "ShapeNetVox32/04256520").symlink_to("/nowhere/sofas")
     with pytest.raises(InputError, match="04256520: it links to /nowhere/sofas"):
