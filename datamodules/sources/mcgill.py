@@ -13,6 +13,7 @@ ADVICE = (
     "McGill is fetched by hand: write to its authors as https://www.cim.mcgill.ca/~shape/benchMark/"
     " asks, download each class's meshes there, and unpack them as CLASS/CLASSPly/NAME.ply.gz."
 )
+NOT_MCGILL = "in none of McGill's classes; your own meshes need --data ShapeFolder"
 # The folders are spelt loosely, so each class is known by how its name begins.
 ARTICULATED = {
     "ant": "ants",
@@ -59,6 +60,9 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool, rules: int) -> Co
     present = {file.folders[0] for file in files if file.folders}
     if not present:
         raise InputError(f"{top}: holds no class folders with meshes. {ADVICE}")
+    if wanted is None and articulated:
+        strangers = (file.path for file in files if file.folders and not _known(file.folders[0]))
+        unused |= dict.fromkeys(map(str, strangers), NOT_MCGILL)
     if wanted is not None:
         wanted = [_known(str(name)) or name for name in wanted]
     elif articulated:
@@ -69,7 +73,8 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool, rules: int) -> Co
                 "data.articulated to false to use all classes."
             )
     found = mesh_collection(Listing(top, files, unused), wanted, "McGill meshes", "seeded")
-    return replace(found, mirror="x", benchmark=True) if all(map(_known, found.classes)) else found
+    # Among folders of other names, one that begins like a class of McGill's does so by chance.
+    return replace(found, mirror="x", benchmark=True) if all(map(_known, present)) else found
 
 
 def _known(folder: str) -> str | None:

@@ -59,7 +59,9 @@ def find_psb(root: Root, wanted: Wanted, labels: Root) -> Collection:
     found = collection(top, "PSB meshes", "official", classes, shapes, unused)
     missing = {f"{name}/{model}" for model, (name, _) in listed.items() if model not in meshes}
     known_bad = frozenset(missing if len(missing) <= MOST_MISSING * len(listed) else ())
-    return replace(found, mirror="x", benchmark=own_split, known_bad=known_bad)
+    found = replace(found, benchmark=own_split, known_bad=known_bad)
+    # Someone's own parts may come with a .cla file too.
+    return replace(found, mirror="x") if (top / LISTS).is_dir() else found
 
 
 def _usual(top: Path, model: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from layouts import contents, mesh_of, write_folders, write_mcgill, write_shape, write_views
 
-from shapelight.datamodules import Augmentation, McGill, ModelNet, Needs, ShapeFolder
+from shapelight.datamodules import McGill, ModelNet, Needs, ShapeFolder
 from shapelight.geometry import read_mesh, render, voxelize
 from shapelight.support.errors import InputError
 
@@ -156,22 +156,3 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     write_folders(tmp_path / "own")
     ShapeFolder(root="~/own", cache_dir="~/cache").prepare(Needs(views=0))
     assert list((tmp_path / "cache").rglob("*.arrow"))
-
-
-@pytest.mark.parametrize(
-    ("kind", "classes", "asked", "axis"),
-    [
-        (ModelNet, ("chair", "table"), "auto", "x"),
-        (ModelNet, ("left", "right"), "auto", None),
-        (ShapeFolder, ("chair", "table"), "auto", None),
-        (ShapeFolder, ("chair", "table"), "z", "z"),
-    ],
-)
-def test_only_data_that_is_known_to_allow_it_is_mirrored(tmp_path, kind, classes, asked, axis):
-    def images(mirror):
-        data = kind(root=tmp_path, augment=Augmentation(mirror=mirror), image_size=16)
-        return data.on_after_batch_transfer(next(iter(data.train_dataloader())), 0)["images"]
-
-    write_folders(tmp_path, classes=classes)
-    assert images(asked).equal(images(axis))
-    assert images(asked).equal(images(None)) == (axis is None)

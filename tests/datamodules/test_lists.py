@@ -155,6 +155,9 @@ def test_psb_follows_its_class_files(tmp_path, capsys):
     assert described["ids"]["test"] == ["bench/m1", "stool/m2"]
     assert "m4.off" in capsys.readouterr().err
     assert PSB(root=tmp_path, labels=lists / "train.cla").describe()["split"] == "seeded"
+    assert PSB(root=tmp_path).collection.mirror == "x"
+    own = write_shape(tmp_path / "own/m0.off").parent
+    assert PSB(root=own, labels=lists / "train.cla").collection.mirror is None
     (tmp_path / "benchmark/db/0/m3/m3.off").unlink()
     with pytest.raises(InputError, match=r"db/0/m3/m3\.off: No such file"):
         PSB(root=tmp_path, **SMALL).prepare(Needs())
