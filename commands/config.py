@@ -107,7 +107,7 @@ class Layers:
             return
         if key.endswith(".stages"):
             self.config.get("model", {})["stages"] = {}
-        self.set(key, parse_yaml(text, f"--{key}"))
+        self.set(key, parse_yaml(text, f"--{key}", key))
 
     def set(self, key: str, value: Any) -> None:
         section, *below = key.split(".")

@@ -9,7 +9,8 @@ from ..support.errors import InputError
 
 # Their values stay as they are typed, even where they look like numbers or dates.
 TEXT_KEYS = ("root", "split_file", "labels", "cache_dir", "run_dir", "ckpt_path", "name", "method")
-LOOKALIKES = (":int", ":float", ":timestamp")
+NAME_LISTS = ("classes", "per_class")
+LOOKALIKES = (":bool", ":float", ":timestamp")
 
 
 class _Loader(yaml.SafeLoader):
@@ -21,8 +22,7 @@ class _Loader(yaml.SafeLoader):
                 None, None, f"`{repeated[0]}` is given twice", node.start_mark
             )
         for key, value in node.value:
-            if str(key.value).rpartition(".")[2] in TEXT_KEYS and value.tag.endswith(LOOKALIKES):
-                value.tag = "tag:yaml.org,2002:str"
+            _keep_text(str(key.value), value)
         return super().construct_mapping(node, deep)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
@@ -37,8 +37,25 @@ _Loader.add_implicit_resolver(
 )
 
 
-def parse_yaml(text: str | bytes, source: object) -> Any:
+def _keep_text(key: str, value: yaml.Node) -> None:
+    """Whole numbers stay numbers in a list of names, as stored runs have them."""
+    name, typed = key.rpartition(".")[2], []
+    if name in TEXT_KEYS:
+        typed = [value] if value.tag.endswith((*LOOKALIKES, ":int")) else []
+    elif name in NAME_LISTS:
+        names = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        typed = [node for node in names if node.tag.endswith(LOOKALIKES)]
+    for node in typed:
+        node.tag = "tag:yaml.org,2002:str"
+
+
+def parse_yaml(text: str | bytes, source: object, key: str = "") -> Any:
+    """`key` is the setting whose value `text` is, if it is not a whole file."""
     try:
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        if (node := loader.get_single_node()) is None:
+            return None
+        _keep_text(key, node)
+        return loader.construct_document(node)
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {error}") from error

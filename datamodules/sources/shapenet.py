@@ -12,7 +12,8 @@ from typing import Literal
 from ...support.errors import InputError
 from ..classes import SYNSETS, Wanted, choose_classes
 from ..downloads import Download, download
-from ..records import SPLITS, Collection, Shape, Split
+from ..records import Collection, Shape, Split
+from ..splits import split_names
 from .roots import Root, existing_root, given_root, subfolders
 from .views import usual_views, view_fault
 
@@ -151,12 +152,21 @@ def _read_split_file(
     if path is None:
         raise InputError(f"{folders[0]}: holds no {SPLIT_FILE.name}. {remedy}")
     try:
-        return {
-            entry["taxonomy_id"]: {one: side for side in SPLITS for one in entry.get(side, [])}
+        rows = [
+            (str(entry["taxonomy_id"]).zfill(8), str(one), side)
             for entry in json.loads(path.read_bytes())
-        }
+            for title, side in split_names(entry).items()
+            for one in entry[title]
+        ]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: not a Pix2Vox split file ({error}). {remedy}") from error
+    listed: dict[str, dict[str, Split]] = {}
+    for synset, one, side in rows:
+        if (first := listed.setdefault(synset, {}).setdefault(one, side)) != side:
+            raise InputError(f"{path}: {synset}/{one} is in both {first} and {side}. Keep one.")
+    if not listed:
+        raise InputError(f"{path}: not a Pix2Vox split file (it lists no shapes). {remedy}")
+    return listed
 
 
 def _sides(ids: list[str], rule: SplitRule, listed: dict[str, Split]) -> dict[str, Split | None]:

@@ -52,6 +52,17 @@ def test_check_names_all_that_is_wrong_in_one_go(tmp_path, capsys):
     assert all(name in printed for name in ("again.stl", "twice.off", "cut.off", "step.zip"))
 
 
+@pytest.mark.parametrize("options", [[], ["--data.classes=[no, 1.10]"]])
+def test_names_that_yaml_would_take_for_other_things(tmp_path, monkeypatch, capsys, options):
+    monkeypatch.chdir(tmp_path)
+    write_folders(tmp_path / "2024", FLAT, ("no", "yes", "1.10"), train=1)
+    (tmp_path / "own.yaml").write_text(
+        "data: {class_path: ShapeFolder, root: 2024, classes: [no, 1.10], image_size: 16}"
+    )
+    lightning("check", "--config=quickstart/mvcnn", "--config=own.yaml", *options, "--json")
+    assert json.loads(capsys.readouterr().out)["classes"] == ["1.10", "no"]
+
+
 def test_new_data_may_have_some_classes_and_unknown_ones(mvcnn_run, tmp_path, capsys):
     known = write_folders(tmp_path / "known", "test/" + FLAT, ("lamp", "mug"), test=4)
     (known / "test/mug").rename(known / "test/Mug")

@@ -139,6 +139,16 @@ def test_many_blank_shapes_stop_a_run(root):
         ShapeNet(root=root).prepare(Needs(views=0, voxels=True))
 
 
+def test_a_typed_split_file_is_read_as_meant_or_refused(root):
+    typed = {"taxonomy_id": 3001627, "train": ["id00"], "valid": ["id01"], "Test": ["id02"]}
+    (root / "ShapeNet.json").write_text(json.dumps([typed]))
+    ids = ShapeNet(root=root).describe()["ids"]
+    assert ids == {"train": ["chair/id00"], "val": ["chair/id01"], "test": ["chair/id02"]}
+    (root / "ShapeNet.json").write_text(json.dumps([typed | {"Test": ["id00"]}]))
+    with pytest.raises(InputError, match="03001627/id00 is in both train and test"):
+        ShapeNet(root=root).describe()
+
+
 def test_a_class_on_an_unmounted_disk_is_not_taken_for_absent(root):
     (root / "ShapeNetVox32/04256520").symlink_to("/nowhere/sofas")
     with pytest.raises(InputError, match="04256520: it links to /nowhere/sofas"):
