@@ -38,6 +38,13 @@ def settle_wandb_mode() -> str:
     return mode
 
 
+def spare_read_only_home(folder: Path) -> None:
+    """W&B keeps its tables and its own log in the home folder, which a job may only read."""
+    if not os.access(Path.home(), os.W_OK):
+        for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
+            os.environ.setdefault(name, str(folder.absolute() / "wandb"))
+
+
 def online_or_else(start: Callable[[], Any]) -> Any:
     """Starts a W&B run, and again offline if its server cannot be reached or turns it away."""
     import wandb

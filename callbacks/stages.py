@@ -88,8 +88,10 @@ def _wrap_again(strategy: Any, module: nn.Module) -> None:
         del old
         strategy.configure_ddp()
         return
-    kept = "device_ids", "process_group", "broadcast_buffers", "gradient_as_bucket_view"
+    kept = "device_ids", "process_group", "gradient_as_bucket_view"
     settings = {name: getattr(old, name) for name in kept}
+    if not old.broadcast_buffers:  # torch 2.14 warns when it is given.
+        settings["broadcast_buffers"] = False
     del old
     # A part that learns may hold weights that a step does not use, such as the fusion's.
     strategy.model = DistributedDataParallel(module, find_unused_parameters=True, **settings)

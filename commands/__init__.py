@@ -7,3 +7,6 @@ import os
 # before torch is imported.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+# They announce jsonargparse 5, which we do not install, and are about no setting of the user's.
+os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")

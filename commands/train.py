@@ -1,5 +1,6 @@
 """fit, validate, test, predict, check and prepare."""
 
+import errno
 import logging
 import warnings
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from .slurm import JobFit, Requeue, job_id
 from .summary import print_summary
 from .trainer import make_trainer, out_of_memory, say_how_to_resume
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Lightning's advice that does not apply here.
 NEEDLESS_WARNINGS = (
     ".*does not have many workers",
@@ -34,6 +36,7 @@ NEEDLESS_WARNINGS = (
     ".*Total length of .* is zero",
     ".*WeightAveraging callback, but loading a checkpoint outside",
     ".*LightningCLI's args parameter",
+    "Grad strides do not match bucket view",  # They differ only along axes of length 1.
     "The `srun` command is available",
     ".*isinstance\\(treespec, LeafSpec\\)",
 )
@@ -65,7 +68,8 @@ def train(command: str, arguments: list[str]) -> None:
             job = JobFit([arguments, cli.settings()])
             if folder := job.earlier_folder(possible_folders(cli)):
                 cli = ShapeCLI(command, [*arguments, f"--run_dir={folder}", "--ckpt_path=last"])
-                requeue.watch(folder / "checkpoints" / "last.ckpt")
+            if job.attempt and (resumed := cli.path("ckpt_path")) and resumed.name == "last.ckpt":
+                requeue.watch(resumed)
             _run(command, cli, job)
         else:
             _run(command, cli)
@@ -162,15 +166,26 @@ def _run_folder(command: str, cli: ShapeCLI) -> Iterator[Path]:
     if not is_first_process():
         yield RUNS
         return
-    folder = choose_folder(command, cli)
     try:
+        folder = choose_folder(command, cli)
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"Another run is writing to {folder}. Stop it first.") from error
+    except OSError as error:
+        raise _cannot_write(error, "Choose another --run_dir.") from error
     try:
         with lock:
             yield folder
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        error.filename = error.filename or folder
+        raise _cannot_write(error, "Make room there. The saved checkpoints are whole.") from error
     finally:
         (folder / ".lock").unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()  # Only if the run wrote nothing.
+
+
+def _cannot_write(error: OSError, remedy: str) -> InputError:
+    return InputError(f"Cannot write {error.filename}: {error.strerror}. {remedy}")

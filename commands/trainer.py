@@ -14,7 +14,12 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.plugins import environments
 
 from .. import callbacks
-from ..callbacks.dashboard import online_or_else, settle_wandb_mode, wandb_logger
+from ..callbacks.dashboard import (
+    online_or_else,
+    settle_wandb_mode,
+    spare_read_only_home,
+    wandb_logger,
+)
 from ..support.classes import imported
 from ..support.errors import InputError
 from ..support.files import replacing
@@ -179,6 +184,7 @@ def _loggers(cli: ShapeCLI, folder: Path, fitting: bool) -> list[Logger]:
     given = cli.config_init.trainer.logger
     if given is False or (given in (None, True) and not (fitting and is_first_process())):
         return []
+    spare_read_only_home(folder)
     mode = settle_wandb_mode()
     if given not in (None, True):
         for logger in _listed(given):

@@ -35,10 +35,14 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
                 f"{path}: it exists with other content, and was left as it is. "
                 "Write elsewhere, or add --force to replace it."
             )
-    except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):  # A full disk names no file.
-            error.filename = str(path)
-        raise
+    except (OSError, RuntimeError) as error:
+        # After a failed write, torch.save fails again as it closes its archive.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        if cause.errno and cause.filename in (None, str(partial)):  # A full disk names no file.
+            cause.filename = str(path)
+        raise cause from None
     finally:
         partial.unlink(missing_ok=True)
 

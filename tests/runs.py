@@ -1,14 +1,18 @@
 """Tiny runs through the real command line."""
 
 import json
+import multiprocessing
 import os
+import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
 import torch
 
-from shapelight.commands.main import run
+from shapelight.commands.launchers import PRELOADED
+from shapelight.commands.main import main, run
 from shapelight.models.checkpoint import read_checkpoint
 
 LIGHTNING = str(Path(sys.executable).with_name("lightning"))
@@ -67,6 +71,32 @@ def lightning(*arguments):
     """Runs a command in this process, and leaves the environment as it was."""
     with mock.patch.dict(os.environ):
         run([str(argument) for argument in arguments])
+
+
+@contextmanager
+def started(log, *arguments):
+    """The command in a process of its own, forked from one that has done the slow imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    process = context.Process(target=_become, args=(log, arguments, dict(os.environ)))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _become(log, arguments, environment):
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    os.environ.clear()
+    os.environ.update(environment)
+    # A shell's background jobs ignore Ctrl-C, and would hand that down.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.argv = [LIGHTNING, *map(str, arguments)]
+    main()
 
 
 def fit(task, folder, options=None):

@@ -1,10 +1,12 @@
 """W&B, read back from an offline run."""
 
 import json
+import os
 import struct
 import subprocess
 from pathlib import Path
 
+import matplotlib
 import pytest
 import wandb
 import yaml
@@ -59,7 +61,7 @@ def run_logged_out(*arguments):
     )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("wandb sync") == 1
-    assert "Could not draw" not in done.stderr
+    assert [word for word in ("Could not draw", "Warning", "ERROR") if word in done.stderr] == []
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +72,10 @@ def logged_out(monkeypatch):
 
 
 def test_a_resumed_reconstruction_run_has_config_curves_tables_and_shapes(tmp_path):
-    run_logged_out(*fit_arguments("3dmgnet", tmp_path, {"trainer.max_epochs": 1}))
+    try:
+        fit("3dmgnet", tmp_path, {"trainer.max_epochs": 1})
+    finally:
+        wandb.teardown()
     run_logged_out("fit", "--ckpt_path", checkpoint(tmp_path, "last"))
     first, second = sorted(tmp_path.glob("wandb/offline-run-*"))
     assert first.name.split("-")[-1] == second.name.split("-")[-1]
@@ -96,7 +101,11 @@ def test_a_resumed_reconstruction_run_has_config_curves_tables_and_shapes(tmp_pa
     assert {"images", "object3D"} <= kinds
 
 
-def test_a_retrieval_run_has_its_pooling_weights_and_pictures(tmp_path):
+def test_a_retrieval_run_has_its_pooling_weights_and_pictures_without_a_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
+    monkeypatch.setenv("HOME", f"{os.devnull}/home")  # Not even root can write there.
+    for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR"):
+        monkeypatch.delenv(name)
     run_logged_out(*fit_arguments("mvcnn", tmp_path))
     (folder,) = tmp_path.glob("wandb/offline-run-*")
     history = read_run(folder)["history"]

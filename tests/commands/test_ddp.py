@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def run(*arguments):
         [LIGHTNING, *map(str, arguments)], capture_output=True, text=True, timeout=240
     )
     assert done.returncode == 0, done.stderr
+    assert not re.findall(r"(?:User|Future|Deprecation)Warning.*", done.stderr)
     return done.stdout
 
 

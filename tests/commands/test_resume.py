@@ -1,10 +1,11 @@
 """Stopping a run in every way, and going on."""
 
 import csv
+import os
+import resource
 import shlex
 import shutil
 import signal
-import subprocess
 import time
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -13,13 +14,13 @@ import pytest
 import torch
 from lightning.pytorch.callbacks import timer
 from runs import (
-    LIGHTNING,
     assert_same_weights,
     checkpoint,
     fit,
     fit_arguments,
     lightning,
     results,
+    started,
     weights,
 )
 
@@ -39,20 +40,9 @@ def curves(folder):
 def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while not condition():
-        assert process.poll() is None, process.communicate()[1]
+        assert process.is_alive()
         assert time.monotonic() < deadline
         time.sleep(0.002)
-
-
-def start(*arguments):
-    return subprocess.Popen(
-        [LIGHTNING, *map(str, arguments)],
-        stderr=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        text=True,
-        # A shell's background jobs ignore Ctrl-C, and would hand that down.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +91,7 @@ def test_killed_at_five_moments_the_same_line_resumes_and_finishes(unbroken, tmp
         checkpoint(folder, "stage-3").exists,
     ]
     for moment in moments:
-        with start(*line) as process:
+        with started(tmp_path / "log", *line) as process:
             wait_for(moment, process)
             process.kill()
     lightning(*line)
@@ -114,11 +104,12 @@ def test_killed_at_five_moments_the_same_line_resumes_and_finishes(unbroken, tmp
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_prints_the_command_that_goes_on(stop, unbroken, tmp_path):
     folder = tmp_path / "a run"
-    with start(*fit_arguments("3dmgnet", folder, LONGER)) as process:
+    with started(tmp_path / "log", *fit_arguments("3dmgnet", folder, LONGER)) as process:
         wait_for(checkpoint(folder, "stage-1").exists, process)
-        process.send_signal(stop)
-        printed = process.communicate(timeout=60)[1]
-    assert process.returncode != 0
+        os.kill(process.pid, stop)
+        process.join(60)
+    printed = (tmp_path / "log").read_text()
+    assert process.exitcode > 0
     assert "Traceback" not in printed
     (command,) = (line for line in printed.splitlines() if "lightning fit" in line)
     lightning(*shlex.split(command)[1:])
@@ -148,6 +139,39 @@ def test_each_start_of_the_same_line_gets_the_whole_max_time(mvcnn_run, tmp_path
     fit("mvcnn", tmp_path, options)
     assert_same_weights(weights(tmp_path), weights(mvcnn_run))
     assert results(tmp_path) == results(mvcnn_run)
+
+
+def test_a_full_disk_is_one_error_and_the_run_goes_on(mvcnn_run, tmp_path, capsys):
+    last = checkpoint(fit("mvcnn", tmp_path, {"trainer.max_epochs": 1}), "last")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (last.stat().st_size // 2, before[1]))
+    try:
+        with pytest.raises(InputError, match=r"Cannot write .*\.ckpt: File too large. Make room"):
+            fit("mvcnn", tmp_path, {"ckpt_path": "last"})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    lightning(*shlex.split(capsys.readouterr().err.splitlines()[-1])[1:])
+    assert_same_weights(weights(tmp_path), weights(mvcnn_run))
+
+
+def test_a_run_folder_that_cannot_be_made_is_one_error():
+    with pytest.raises(InputError, match=r"Cannot write /dev/null/run: .* another --run_dir"):
+        fit("mvcnn", "/dev/null/run")
+
+
+@pytest.mark.parametrize("as_typed", [False, True], ids=["whole", "as version 1 kept it"])
+def test_a_run_with_a_relative_root_resumes_from_another_folder(as_typed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = fit("mvcnn", tmp_path / "run", {"data.root": "own", "trainer.max_steps": 4})
+    config /= "config.yaml"
+    assert f"root: {tmp_path / 'own'}" in config.read_text()
+    if as_typed:
+        config.write_text(config.read_text().replace(f"root: {tmp_path}/", "root: "))
+    monkeypatch.chdir(tmp_path / "run")
+    resuming = "--ckpt_path=checkpoints/last.ckpt", "--trainer.max_steps=8"
+    lightning("fit", "--config", "config.yaml", *resuming)
+    assert read_checkpoint("checkpoints/last.ckpt").epochs == 2
+    assert not (tmp_path / "run/own").exists()
 
 
 def test_no_run_overwrites_another(mgnet_run, tmp_path, monkeypatch):
