@@ -28,6 +28,7 @@ SCRIPTS = {
     "agreement": ("{data} --every 9", "silhouettes"),
     "cache_scaling": ("{meshes} --copies 2 --size 32", r"\| 54 \|"),
     "framing": ("{mgnet} --every 9 --threshold 0.01 --views 1 2", "True, 2 views"),
+    "full_size": ("--count 2", r"(?s)3dmgnet` \| 6 \|.*lmpf` \| 8 \|"),
     "long_run_memory": (
         "mvcnn --trainer.max_epochs=5 --data.shapes_per_class=5 --model.backbone=test_resnet",
         "epoch 5: peak",
