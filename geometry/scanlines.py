@@ -14,8 +14,8 @@ LEAST_AREA = 1e-8
 STEEPEST = 2.0**30
 # So many faces stay in the first-level cache.
 BLOCK = 128
-# Most faces have no more rows than this, which are listed without a branch.
-FEW_ROWS = 8
+# Most faces have no more rows than this, which are found for all faces side by side.
+FEW_ROWS = 4
 # Where each quantity starts in a block's flat arrays. Fixed offsets let the loops be vectorised.
 # Corner A is the highest on the screen, and C the lowest. AB, AC and BC are columns per row.
 AX, AY, BX, BY, AB, AC, BC, PER_COLUMN, PER_ROW, AT_ORIGIN, REALS = range(0, 11 * BLOCK, BLOCK)
@@ -33,7 +33,7 @@ def fill_triangles(
 ) -> None:
     """Draws the `chosen` of [3 M] faces, whose [3 N] points are column, row and nearness."""
     corners, reals, integers = np.empty(9 * BLOCK), np.empty(REALS), np.empty(INTEGERS, np.int32)
-    rows, spans = np.empty(BLOCK * size + FEW_ROWS, np.uint32), np.empty(BLOCK * size, np.int64)
+    spans = np.empty(BLOCK * max(size, FEW_ROWS), np.int64)
     for first in range(0, len(chosen), BLOCK):
         block = chosen[first : first + BLOCK]
         for i in range(len(block)):
@@ -43,8 +43,7 @@ def fill_triangles(
                 for axis in range(3):
                     corners[(3 * corner + axis) * BLOCK + i] = points[3 * vertex + axis]
         _set_up(corners, len(block), size, reals, integers)
-        row_count = _list_rows(integers, len(block), rows)
-        span_count = _find_spans(reals, rows[:row_count], size, spans)
+        span_count = _find_spans(reals, integers, len(block), size, spans)
         _fill_spans(reals, integers, spans[:span_count], size, buffer)
 
 
@@ -89,34 +88,37 @@ def _upper_first(a: tuple, b: tuple) -> tuple[tuple, tuple]:
 
 
 @inlined
-def _list_rows(integers: np.ndarray, count: int, rows: np.ndarray) -> np.int64:
-    """Lists each row of each face as face << 16 | row, and counts them."""
-    total = np.uint64(0)
+def _find_spans(
+    reals: np.ndarray, integers: np.ndarray, count: int, size: int, spans: np.ndarray
+) -> np.int64:
+    """Lists the rows that cover a pixel, as `_span` packs them, and counts them."""
+    for k in range(FEW_ROWS):
+        for i in range(count):
+            spans[np.uint64(k * count + i)] = _span(reals, integers, i, k, size)
+    listed = FEW_ROWS * count
     for i in range(count):
-        first, height = i << 16 | integers[TOP + i], integers[HEIGHT + i]
-        for k in range(FEW_ROWS):
-            rows[total + np.uint64(k)] = first + k
-        for k in range(FEW_ROWS, height):
-            rows[total + np.uint64(k)] = first + k
-        total += np.uint64(height)
+        more = integers[HEIGHT + i] - FEW_ROWS
+        if more > 0:
+            for k in range(more):
+                spans[np.uint64(listed + k)] = _span(reals, integers, i, FEW_ROWS + k, size)
+            listed += more
+    total = np.uint64(0)
+    for k in range(listed):
+        spans[total] = span = spans[k]
+        total += np.uint64(span & 0xFFFF != 0)
     return np.int64(total)
 
 
 @inlined
-def _find_spans(reals: np.ndarray, rows: np.ndarray, size: int, spans: np.ndarray) -> np.int64:
-    """Lists the rows that cover a pixel as 16 bits each of face, row, column and length."""
-    for k in range(len(rows)):
-        i, row = np.uint16(rows[k] >> 16), np.float64(np.int32(rows[k] & 0xFFFF))
-        ax, ay, bx, by = reals[AX + i], reals[AY + i], reals[BX + i], reals[BY + i]
-        upper, lower = ax + (row - ay) * reals[AB + i], bx + (row - by) * reals[BC + i]
-        one = next_pixel(ax + (row - ay) * reals[AC + i], size)
-        other = next_pixel(upper if row < by else lower, size)
-        spans[k] = np.int64(rows[k]) << 32 | min(one, other) << 16 | abs(one - other)
-    total = np.uint64(0)
-    for k in range(len(rows)):
-        spans[total] = span = spans[k]
-        total += np.uint64(span & 0xFFFF != 0)
-    return np.int64(total)
+def _span(reals: np.ndarray, integers: np.ndarray, i: int, k: int, size: int) -> np.int64:
+    """Row k of face i as 16 bits each of face, row, column and length, or 0 below the face."""
+    row = integers[TOP + i] + k
+    ax, ay, bx, by = reals[AX + i], reals[AY + i], reals[BX + i], reals[BY + i]
+    upper, lower = ax + (row - ay) * reals[AB + i], bx + (row - by) * reals[BC + i]
+    one = next_pixel(ax + (row - ay) * reals[AC + i], size)
+    other = next_pixel(upper if row < by else lower, size)
+    span = i << 48 | row << 32 | min(one, other) << 16 | abs(one - other)
+    return span if k < integers[HEIGHT + i] else np.int64(0)
 
 
 @inlined
