@@ -11,7 +11,7 @@ import numpy as np
 
 from ..support.errors import InputError, unknown_choice
 from ..support.files import replacing
-from ..support.progress import notice
+from ..support.progress import notice_once
 from .axes import UpAxis, turned_y_up
 from .formats import MESH_SUFFIXES, READERS, off
 from .formats.libraries import MissingLibrary
@@ -66,7 +66,8 @@ def parse_mesh(
     except InputError as error:
         raise InputError(f"{path}: {error}. Export or download the mesh again.") from error
     if left_out:
-        notice(f"{path}: left out {' and '.join(left_out)}, so that the shape fills its views.")
+        what = " and ".join(left_out)
+        notice_once(f"{path}: left out {what}, so that the shape fills its views.")
     return mesh
 
 

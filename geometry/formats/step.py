@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...support.errors import InputError
-from ...support.progress import notice
+from ...support.progress import notice_once
 from ..polygons import Polygons
 from . import gltf
 from .isolation import isolated
@@ -33,9 +33,11 @@ def parse(data: bytes, path: Path) -> Polygons:
     if has_holes and "ERR" in printed:
         raise InputError("it has entities that cannot be read, and so faces are missing")
     if "ERR" in printed:
-        notice(f"{path}: it has entities that cannot be read, though no face seems to be missing.")
+        notice_once(
+            f"{path}: it has entities that cannot be read, but no face seems to be missing."
+        )
     elif has_holes and b"OPEN_SHELL" not in data:
-        notice(f"{path}: some faces could not be meshed, and leave holes in its solids.")
+        notice_once(f"{path}: some faces could not be meshed, and leave holes in its solids.")
     return polygons
 
 
