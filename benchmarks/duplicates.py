@@ -1,16 +1,18 @@
 """Planted duplicates: python -m benchmarks.duplicates MESH_FOLDER [--shapes N] [--sizes N ...]
 
 Each mesh gets one changed copy, which is also turned, rescaled, moved and shuffled. The table
-says how `lightning duplicates` grouped them. With --sizes it is timed on that many files instead.
+says how `lightning duplicates` grouped them. With --sizes it is also timed on that many files.
 """
 
 import argparse
 import itertools
 import json
-import subprocess
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from shapelight.commands.main import run
 from shapelight.geometry import MESH_SUFFIXES, Mesh, read_mesh, write_mesh
 from shapelight.support.files import find_files
 
@@ -96,7 +99,9 @@ def quality(paths: list[Path], folder: Path, generator: np.random.Generator) -> 
         write_mesh(mesh, folder / f"{number}-a.ply")
         write_mesh(moved(CHANGES[change](mesh), generator), folder / f"{number}-b.ply")
     kinds: dict[tuple[str, ...], str] = {}
-    for group in json.loads(subprocess.check_output([LIGHTNING, "duplicates", folder, "--json"])):
+    with redirect_stdout(StringIO()) as printed:
+        run(["duplicates", str(folder), "--json"])
+    for group in json.loads(printed.getvalue()):
         for pair in itertools.combinations(sorted(Path(file).stem for file in group["files"]), 2):
             kinds.setdefault(pair, group["kind"])
 
@@ -119,34 +124,37 @@ def speed(
     paths: list[Path], folder: Path, generator: np.random.Generator, sizes: list[int]
 ) -> None:
     """The meshes are stretched at random to make as many shapes. Every tenth file is a copy."""
-    print("| files | seconds | ms a file | memory |\n| --- | --- | --- | --- |")
+    print("| files | CPU seconds | ms a file | memory |\n| --- | --- | --- | --- |")
     for before, size in itertools.pairwise([0, *sorted(sizes)]):
         for number in range(before, size):
             if number == before or number % 10 != 9:
                 mesh = read_mesh(paths[generator.integers(len(paths))])
                 mesh = Mesh(mesh.vertices * generator.uniform(0.6, 1.4, 3), mesh.faces)
             write_mesh(moved(mesh, generator), folder / f"{number}.ply")
-        seconds, memory = command(LIGHTNING, "duplicates", folder, "--json")
+        start = cpu_seconds_of_commands()
+        _, memory = command(LIGHTNING, "duplicates", folder, "--json")
+        seconds = cpu_seconds_of_commands() - start
         print(f"| {size:,} | {seconds:.3g} | {1000 * seconds / size:.2g} | {memory} |", flush=True)
+
+
+def cpu_seconds_of_commands() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("meshes", type=Path)
-    parser.add_argument("--shapes", type=int, help="how many of the meshes to use")
+    parser.add_argument("--shapes", type=int, default=300, help="how many meshes get a copy")
     parser.add_argument("--sizes", type=int, nargs="+")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    generator, paths = (
-        np.random.default_rng(options.seed),
-        find_files(options.meshes, MESH_SUFFIXES),
-    )
-    paths = [paths[place] for place in generator.permutation(len(paths))[: options.shapes]]
+    generator = np.random.default_rng(options.seed)
+    paths = find_files(options.meshes, MESH_SUFFIXES)
+    paths = [paths[place] for place in generator.permutation(len(paths))]
     with tempfile.TemporaryDirectory() as folder:
+        quality(paths[: options.shapes], Path(folder, "planted"), generator)
         if options.sizes:
-            speed(paths, Path(folder), generator, options.sizes)
-        else:
-            quality(paths, Path(folder), generator)
+            speed(paths, Path(folder, "stretched"), generator, options.sizes)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,8 @@ UNSURE_AXES = 0.1
 # How many points search for a pose, and how many verify it.
 SKETCH_POINTS, VERIFYING_POINTS = 192, 2048
 SEARCH_REACH = 0.25
+# Where a start ends at this mean gap, the worse ones are not tried.
+HOPELESS_GAP = 0.015
 TURNS_ABOUT_AN_AXIS, TURNS_IN_SPACE = 120, 1500
 POSES_REFINED, ICP_STEPS = 4, 12
 
@@ -63,7 +65,7 @@ class Pose(NamedTuple):
 
 def sketch(surface: Surface) -> np.ndarray:
     """The few points that `compare` needs of its first surface to rule out most pairs."""
-    return surface.samples[:SKETCH_POINTS].astype(np.float32)
+    return surface.samples[:SKETCH_POINTS].astype(np.float32, order="C")
 
 
 def compare(points: np.ndarray, first: Callable[[], Surface], second: Surface) -> Likeness | None:
@@ -144,6 +146,8 @@ def _fitting_poses(points: np.ndarray, surface: Surface, turns: np.ndarray) -> I
         gap = surface.tree.distances(pose.forward(points), CHANGED * unit).mean() / unit
         if gap < 2 * REVISION_GAP:  # So few points give only a rough mean.
             yield pose
+        elif gap > HOPELESS_GAP:
+            return
 
 
 def _mean_gaps(points: np.ndarray, surface: Surface, turns: np.ndarray) -> np.ndarray:
@@ -157,7 +161,7 @@ def _refined(points: np.ndarray, surface: Surface, pose: Pose) -> Pose:
         moved = pose.forward(points)
         gaps, offsets = surface.tree.offsets(moved, SEARCH_REACH)
         typical = gaps.mean()
-        if typical < EXACT_GAP / 1000 or typical > 0.95 * last:
+        if typical < EXACT_GAP / 1000 or typical > (0.8 if typical > HOPELESS_GAP else 0.95) * last:
             break
         last, normals = typical, offsets / np.maximum(gaps, 1e-12)[:, None]
         slopes = np.column_stack([np.cross(moved, normals), normals, (moved * normals).sum(axis=1)])

@@ -17,8 +17,10 @@ from .surface import INVARIANTS, Surface, surfaces_of
 
 Kind = Literal["exact", "remeshed", "mirror", "revision"]
 
-# How many of the nearest earlier shapes are tried, and how far their invariants may be.
-CANDIDATES, CANDIDATE_DISTANCE = 4, 0.06
+# So many of the nearest earlier shapes are tried: those whose invariants are NEAR, and up to FAR
+# those that stand out, at half the distance of the CROWD-th nearest. With one fixed distance, ever
+# more would be tried as a library grows.
+CANDIDATES, NEAR, FAR, CROWD = 4, 0.04, 0.12, 9
 MESHES_IN_MEMORY = 8
 
 
@@ -129,12 +131,14 @@ class _Catalogue:
         invariants = np.array([surface.invariants for surface in surfaces])
         factors = np.vstack([-2 * invariants.T, np.ones(len(surfaces), np.float32)])
         squares = self._rows[: len(self._entries)] @ factors + np.square(invariants).sum(axis=1)
-        near = np.flatnonzero(squares < CANDIDATE_DISTANCE**2)
-        found: dict[_Shape, tuple[_Entry, Surface]] = {}
-        for position in near[np.argsort(squares.ravel()[near])][: 4 * CANDIDATES]:
-            entry = self._entries[position // len(surfaces)]
-            found.setdefault(entry.shape, (entry, surfaces[position % len(surfaces)]))
-        return list(found.values())[:CANDIDATES]
+        near = np.flatnonzero(squares < (2 * FAR) ** 2)
+        found: dict[_Shape, tuple[float, _Entry, Surface]] = {}
+        for position in near[np.argsort(squares.flat[near])][: 4 * CROWD]:
+            entry, surface = self._entries[position // len(surfaces)], position % len(surfaces)
+            found.setdefault(entry.shape, (squares.flat[position], entry, surfaces[surface]))
+        nearest = list(found.values())
+        limit = max(nearest[CROWD - 1][0] / 4, NEAR**2) if len(nearest) >= CROWD else FAR**2
+        return [(entry, of) for square, entry, of in nearest[:CANDIDATES] if square < limit]
 
 
 def _cliques(shapes: list[_Shape], kind: Kind) -> list[Group]:

@@ -27,6 +27,7 @@ from benchmarks import measure, table  # noqa: E402
 SCRIPTS = {
     "agreement": ("{data} --every 9", "silhouettes"),
     "cache_scaling": ("{meshes} --copies 2 --size 32", r"\| 54 \|"),
+    "duplicates": ("{meshes} --shapes 6 --sizes 10", r"(?s)Found \d of 6.*\| 10 \|"),
     "framing": ("{mgnet} --every 9 --threshold 0.01 --views 1 2", "True, 2 views"),
     "full_size": ("--count 2", r"(?s)3dmgnet` \| 6 \|.*lmpf` \| 8 \|"),
     "long_run_memory": (

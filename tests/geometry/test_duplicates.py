@@ -1,13 +1,15 @@
+from copy import copy
+
 import numpy as np
 import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 from scipy.special import eval_legendre
 
-from shapelight.geometry import Mesh, grid_to_mesh
+from shapelight.geometry import Mesh, duplicates, grid_to_mesh
 from shapelight.geometry.duplicates import find_duplicates
 from shapelight.geometry.nearest import BoxTree
-from shapelight.geometry.surface import DEGREES, _harmonics, surfaces_of
+from shapelight.geometry.surface import DEGREES, INVARIANTS, _harmonics, surfaces_of
 
 
 def groups_of(*meshes):
@@ -89,6 +91,17 @@ def test_other_shapes_are_not_grouped():
     rods = [of(box([1, 1, 100])), of(trimesh.creation.cylinder(0.7, 100))]
     mats = [of(box([2, 2, 0.02])), of(trimesh.creation.cylinder(1.13, 0.02))]
     assert grouped(*lumps, *rods, *mats) == []
+
+
+def test_few_pairs_are_compared_in_a_crowded_library(monkeypatch):
+    compared = []
+    monkeypatch.setattr(duplicates, "compare", lambda *pair: compared.append(pair))
+    generator, surface = np.random.default_rng(0), surfaces_of(of(box([1, 2, 3])))[0]
+    crowd = [copy(surface) for _ in range(300)]
+    for each in crowd:  # About 0.09 apart, as far as a rough copy may be from its original.
+        each.invariants = generator.normal(0, 0.01, INVARIANTS).astype(np.float32)
+    find_duplicates(((number, [each]) for number, each in enumerate(crowd)), None)
+    assert 0 < len(compared) < 4 * duplicates.CROWD
 
 
 def test_a_chain_of_small_changes_is_not_one_group():
