@@ -1,7 +1,6 @@
 """`lightning duplicates`"""
 
 import json as json_text
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 from ..geometry import MESH_SUFFIXES, Mesh, read_mesh
 from ..geometry.duplicates import Group, find_duplicates
 from ..geometry.surface import Surface, surfaces_of
+from ..support.cores import usable_cores
 from ..support.errors import InputError
 from ..support.outputs import expand_inputs, raise_for_bad_files
 from ..support.progress import notice, progress
@@ -75,7 +75,7 @@ def _surfaces(
     def measure(number: int) -> list[Surface]:
         return surfaces_of(read(number))
 
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    threads = min(usable_cores(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future] = deque()
         for number in progress(range(count), "Comparing"):

@@ -11,8 +11,8 @@ from torch.utils.data import DataLoader
 
 from ..models.batch import Batch, Needs
 from ..models.preprocess import preprocess
+from ..support.cores import usable_cores
 from ..support.errors import InputError
-from .making import usable_cores
 from .prepared import PreparedShapes
 from .records import SPLITS, Split
 from .sampler import LazyLoader, RequestSampler

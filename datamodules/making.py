@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..support.cores import usable_cores
 from ..support.errors import InputError
 from ..support.progress import progress
 from .records import Shape
@@ -75,10 +76,6 @@ def once_per_shape(key: Hashable, work: Callable[[], Value]) -> Value:
     if key not in known:
         known[key] = work()
     return known[key]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cause_of(error: InputError | OSError) -> str:

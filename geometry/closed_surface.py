@@ -56,7 +56,7 @@ def smooth_surface(probabilities: np.ndarray, threshold: float) -> Mesh:
 
 def _pinches(solid: np.ndarray) -> np.ndarray:
     """For each corner between eight voxels, whether the solid or the empty ones fall apart."""
-    codes = solid.view(np.uint8)
+    codes: np.ndarray = solid.view(np.uint8)
     codes = codes[:, :, :-1] << 1 | codes[:, :, 1:]
     codes = codes[:, :-1] << 2 | codes[:, 1:]
     return _pinched_codes()[codes[:-1] << 4 | codes[1:]]

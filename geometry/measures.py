@@ -4,12 +4,11 @@ from functools import cache
 
 import numpy as np
 
+from .integrals import even_samples
 from .principal_pose import Posed
 
 MEASURES = 956
 POINTS, PAIR_ROUNDS = 8192, 6
-# The plastic number's sequence fills a square evenly, however many of its points are taken.
-EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
 # Values, the range that is counted, and the number of bins. Outliers go to the outer bins.
 Axis = tuple[np.ndarray, float, float, int]
@@ -36,11 +35,9 @@ def surface_measures(posed: Posed) -> np.ndarray:
 
 def _samples(posed: Posed) -> tuple[np.ndarray, np.ndarray]:
     """Points [3, N] in radii from the centroid, and their unit normals, in a shuffled order."""
-    steps = np.random.default_rng(0).permutation(POINTS) + 0.5
-    chosen = np.searchsorted(np.cumsum(posed.areas), steps / POINTS)
-    a, b, c = posed.shape.vertices[posed.shape.faces[chosen].T].transpose(0, 2, 1)
-    u, v = EVEN_STEPS[:, None] * steps % 1
-    points = a + np.sqrt(u) * (b - a + v * (c - b)) - posed.centroid[:, None]
+    order = np.random.default_rng(0).permutation(POINTS)
+    points, (a, b, c) = even_samples(posed.shape.vertices, posed.shape.faces, posed.areas, order)
+    points -= posed.centroid[:, None]
     normals = np.cross(b - a, c - a, axis=0)
     return (points / posed.radius).astype("f4"), (normals / _lengths(normals)).astype("f4")
 

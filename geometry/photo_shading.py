@@ -29,7 +29,7 @@ def shaded_parts(
     normals = (planes[:3] * np.where(facing, np.float32(1), np.float32(-1)))[:, shown]
     to_grid = np.linalg.inv(scene.from_grid)
     corners = (to_grid[:3, :3] @ scene.vertices.T + to_grid[:3, 3:]).astype(np.float32)
-    centres = sum(corners.take(faces[:, i], axis=1) for i in range(3)) / np.float32(3)
+    centres = corners.take(faces.T, axis=1).sum(axis=1) / np.float32(3)
     bulk = ndimage.uniform_filter(
         grid.astype(np.float32), BULK_SIDE * len(grid) // 32 | 1, mode="constant"
     )

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import compiled
-from .mesh import Centred, Mesh, area_vector, centred
+from .integrals import integrate
+from .mesh import Centred, Mesh, centred
 from .scene import Scene
 
 # Variances this close leave their axes to chance, as across a square table or a cube.
@@ -35,11 +35,9 @@ class Posed(NamedTuple):
 
 
 def principal_pose(given: Scene) -> Posed:
-    areas, normals, powers, twist = _integrate(given.vertices, given.faces)
-    area = areas.sum()
-    centroid = powers[3, 3, :3] / area
+    areas, normals, powers, twist = integrals = integrate(given.vertices, given.faces)
+    area, centroid, covariance = areas.sum(), integrals.centroid, integrals.covariance
     to_centroid = np.column_stack([np.eye(3), -centroid])
-    covariance = to_centroid @ powers[3] @ to_centroid.T / area
     radius = float(np.sqrt(np.trace(covariance)))
 
     def third_moments(axes: np.ndarray) -> np.ndarray:
@@ -90,40 +88,3 @@ def _settle_ties(
 
 def _rising_triples() -> list[tuple[int, int, int]]:
     return [(i, j, k) for i in range(3) for j in range(i, 3) for k in range(j, 3)]
-
-
-@compiled
-def _integrate(
-    vertices: np.ndarray, faces: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The faces' areas [M] and unit normals n [M, 3], and two integrals over the surface.
-
-    With q = (p, 1) for a point p, those are q q q [4, 4, 4], and n (p x n, n) [3, 6].
-    """
-    areas, normals = np.empty(len(faces)), np.empty((len(faces), 3))
-    powers, twist = np.zeros((4, 4, 4)), np.zeros((3, 6))
-    a, b, c, s = np.ones(4), np.ones(4), np.ones(4), np.full(4, 3.0)
-    for face in range(len(faces)):
-        x, y, z = area_vector(vertices, faces[face, 0], faces[face, 1], faces[face, 2])
-        areas[face] = area = max(np.sqrt(x * x + y * y + z * z), 1e-300) / 2
-        x, y, z = x / (2 * area), y / (2 * area), z / (2 * area)
-        normals[face, 0], normals[face, 1], normals[face, 2] = x, y, z
-        for i in range(3):
-            a[i], b[i] = vertices[faces[face, 0], i], vertices[faces[face, 1], i]
-            c[i] = vertices[faces[face, 2], i]
-            s[i] = a[i] + b[i] + c[i]
-        moment = (s[1] * z - s[2] * y) / 3, (s[2] * x - s[0] * z) / 3, (s[0] * y - s[1] * x) / 3
-        for i in range(3):
-            for j in range(3):
-                twist[i, j] += area * normals[face, i] * moment[j]
-                twist[i, 3 + j] += area * normals[face, i] * normals[face, j]
-        # A triangle's integral is the part of this that is symmetric in i, j and k.
-        for i in range(4):
-            for j in range(4):
-                aa, bb, cc = a[i] * a[j], b[i] * b[j], c[i] * c[j]
-                pairs = s[i] * s[j] + 3 * (aa + bb + cc)
-                for k in range(4):
-                    triples = aa * a[k] + bb * b[k] + cc * c[k]
-                    powers[i, j, k] += area * (pairs * s[k] + 2 * triples)
-    symmetric = powers + powers.transpose(1, 2, 0) + powers.transpose(2, 0, 1)
-    return areas, normals, symmetric / 180, twist

@@ -1,13 +1,13 @@
 """A shape, placed before the cameras."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from ..support.cores import usable_cores
 from ..support.errors import InputError
 from .grid_surface import grid_to_mesh
 from .lighting import face_greys, face_planes
@@ -103,7 +103,7 @@ class Scene:
         if threads == 1:
             list(map(draw_view, rig, views))
         else:
-            with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+            with ThreadPoolExecutor(threads or usable_cores()) as pool:
                 list(pool.map(draw_view, rig, views))
         if all(np.count_nonzero(view) < size / 4 for view in views) and self._is_wiry(size):
             for camera, view in zip(rig, views, strict=True):

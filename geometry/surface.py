@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .compiled import compiled
-from .mesh import Mesh, area_vector, centred
+from .integrals import even_samples, integrate
+from .mesh import Mesh, centred
 from .nearest import BoxTree
 from .repeated_faces import place_hashes
 
@@ -20,15 +20,12 @@ DEGREES = 7
 INVARIANTS = 3 + len(SHELLS) * DEGREES
 # Other samples of one surface move its invariants by less than this.
 SAMPLING_NOISE = 0.01
-# Steps that fill the unit square evenly: the powers of the plastic number's inverse.
-EVEN_STEPS = (0.7548776662466927, 0.5698402909980532)
 
 
 class Surface:
     """Triangles around the centre of their area, along their principal axes, at an RMS radius of 1.
 
     Attributes:
-        triangles: [M, 3, 3].
         axes: [3, 3], the rotation whose columns are the principal axes in the mesh, longest first.
         spreads: The standard deviation along each of them.
         samples: [SAMPLES, 3] points spread evenly over the area, and so is any leading part.
@@ -36,18 +33,18 @@ class Surface:
     """
 
     def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
-        areas, centre, covariance = _moments(vertices, faces)
-        variances, axes = np.linalg.eigh(covariance)
+        integrals = integrate(vertices, faces)
+        variances, axes = np.linalg.eigh(integrals.covariance)
         variances = np.maximum(variances[::-1], 0)
         self.axes = axes[:, ::-1] * np.sign(np.linalg.det(axes[:, ::-1]))
         self.spreads = np.sqrt(variances / variances.sum())
-        self._vertices = (vertices - centre) @ (self.axes / math.sqrt(variances.sum()))
+        self._vertices = (vertices - integrals.centroid) @ (self.axes / math.sqrt(variances.sum()))
         self._faces, self.face_count = faces, len(faces)
         # In the order of distance from the centre, which no pose or face order changes.
-        radii = np.square(self._vertices).sum(axis=1)[faces].sum(axis=1)
+        radii = np.square(self._vertices).sum(axis=1)[faces] @ np.ones(3)
         order = np.argsort(radii.astype(np.float32))
-        samples = _samples(self._vertices, faces[order], areas[order])
-        self.samples = samples[np.arange(SAMPLES) * GOLDEN_STRIDE % SAMPLES]
+        areas, spread = integrals.areas[order], np.arange(SAMPLES) * GOLDEN_STRIDE % SAMPLES
+        self.samples = even_samples(self._vertices, faces[order], areas, spread)[0].T
         self.invariants = self._invariants()
 
     @cached_property
@@ -84,41 +81,6 @@ def surfaces_of(mesh: Mesh) -> list[Surface]:
         if np.linalg.norm(whole.invariants - surfaces[0].invariants) > SAMPLING_NOISE:
             surfaces.append(whole)
     return surfaces
-
-
-@compiled
-def _moments(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each face's area, and the exact mean and covariance of the surface."""
-    areas, first, second = np.empty(len(faces)), np.zeros(3), np.zeros((3, 3))
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        x, y, z = area_vector(vertices, a, b, c)
-        areas[face] = area = math.sqrt(x * x + y * y + z * z) / 2
-        for i in range(3):
-            p, q, r = vertices[a, i], vertices[b, i], vertices[c, i]
-            first[i] += area * (p + q + r) / 3
-            for j in range(3):
-                s, t, u = vertices[a, j], vertices[b, j], vertices[c, j]
-                second[i, j] += area * (p * s + q * t + r * u + (p + q + r) * (s + t + u)) / 12
-    mean = first / areas.sum()
-    return areas, mean, second / areas.sum() - mean * mean.reshape(3, 1)
-
-
-@compiled
-def _samples(vertices: np.ndarray, faces: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    samples, step = np.empty((SAMPLES, 3)), areas.sum() / SAMPLES
-    face, passed = 0, areas[0]
-    for i in range(SAMPLES):
-        while passed < (i + 0.5) * step and face + 1 < len(faces):
-            face += 1
-            passed += areas[face]
-        s, t = i * EVEN_STEPS[0] % 1, i * EVEN_STEPS[1] % 1
-        s, t = (1 - s, 1 - t) if s + t > 1 else (s, t)
-        for axis in range(3):
-            a = vertices[faces[face, 0], axis]
-            b, c = vertices[faces[face, 1], axis], vertices[faces[face, 2], axis]
-            samples[i, axis] = a + s * (b - a) + t * (c - a)
-    return samples
 
 
 def _harmonics(directions: np.ndarray) -> np.ndarray:
