@@ -34,7 +34,8 @@ def check(data: ShapeData, needs: Needs, folder: Path, as_json: bool) -> None:
         "bad files": not (skip_bad or findings.are_expected(data.collection, data.stock.failures)),
         "copies across the split": refuses_copies and across,
     }
-    report = {key: described[key] for key in ("source", "split", "classes", "counts")} | {
+    report: dict[str, Any] = {
+        **{key: described[key] for key in ("source", "split", "classes", "counts")},
         "root": str(data.collection.root),
         "mirror": data.augmentation.mirror,
         "small_classes": findings.small_classes(splits, described["classes"]),
@@ -71,10 +72,11 @@ def _sheet(data: ShapeData, needs: Needs) -> Image.Image:
         for split, at in _spread(by_class[label], count):
             seed = 0 if split == "train" else None
             batch = data.fetch(split, [at], Needs(views, needs.voxels), seed)
-            images = data.on_after_batch_transfer(batch, 0).get("images", [[]])[0]
+            ready = data.on_after_batch_transfer(batch, 0)
+            images = list(ready["images"][0]) if "images" in ready else []
             title = f"{split}{', augmented' * (split == 'train')}: {data.shapes(split)[at].id}"
             grid = batch["voxels"][0].numpy() if needs.voxels else None
-            shown.append((_printable(title), np.array(_spread(list(images), SHOWN_VIEWS)), grid))
+            shown.append((_printable(title), np.array(_spread(images, SHOWN_VIEWS)), grid))
     return contact_sheet(shown)
 
 
@@ -91,7 +93,7 @@ def _printable(text: str) -> str:
 
 def _lines(report: dict[str, Any]) -> list[str]:
     counts = report["counts"]
-    rows = [("class", *SPLITS)]
+    rows: list[tuple[Any, ...]] = [("class", *SPLITS)]
     rows += [(name, *(counts[split][name] for split in SPLITS)) for name in report["classes"]]
     rows += [("in all", *(sum(counts[split].values()) for split in SPLITS))]
     width = max(len(row[0]) for row in rows)
