@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -19,6 +20,7 @@ from .main import main
 
 # Each run starts as a fork of a process that has imported these, which saves it some 7 s.
 PRELOADED = ["shapelight.commands.train", "shapelight.reports.plots", "torch._dynamo"]
+LOG_START = "Starting: "
 SLURM_MINUTES = 240
 MOST_TIMEOUTS = 100
 
@@ -56,6 +58,7 @@ class Fit:
         os.environ.update(self.environment)
         # Lightning starts the other ranks of a fit with this command line.
         sys.argv[1:] = ["fit", *self.options, f"--run_dir={self.folder}", "--ckpt_path=last"]
+        notice(LOG_START + shlex.join(["lightning", *sys.argv[1:]]))
         try:
             if self.after and not self.after.outcome.exists():
                 sys.exit(f"error: its first stage failed: {self.after.failure()}")
@@ -74,7 +77,8 @@ class Fit:
 
     def failure(self) -> str:
         """Why it has no outcome, by its log."""
-        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
+        text = self.log.read_text(errors="replace") if self.log.exists() else ""
+        lines = text.rpartition(LOG_START)[2].splitlines()
         errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
         return errors[-1] if errors else f"it ended without writing {self.outcome.name}."
 

@@ -29,6 +29,7 @@ FUNCTION_COMMANDS = {
     "score": "compute retrieval metrics of an index or a distance matrix",
     "study": "train variants over seeds, and compare them",
     "report": "make tables and plots from finished runs",
+    "show": "say what a checkpoint, run, study or index is",
     "export": "write a model to share, as ONNX or a small checkpoint",
     "cache": "show the place and size of the cache",
 }

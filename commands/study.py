@@ -1,11 +1,12 @@
 """`lightning study`."""
 
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 from ..reports.formats import as_json, as_markdown
 from ..reports.report import write_study_report
-from ..reports.study_folder import record_study
+from ..reports.study_folder import flat_settings, record_study
 from ..support.classes import imported
 from ..support.errors import InputError
 from ..support.progress import notice
@@ -52,6 +53,9 @@ def study(
         raise InputError(next(iter(failures.values())))
     for variant, cause in failures.items():
         notice(f"{variant} cannot run: {cause}")
+    for first, second in combinations(configs, 2):
+        if flat_settings(configs[first]) == flat_settings(configs[second]):
+            notice(f"{first} and {second} have the same settings.")
     record_study(out, list(read.variants), configs, force)
 
     fits = plan(read, configs, out)

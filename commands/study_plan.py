@@ -1,7 +1,7 @@
 """The fits that a study comes to, with each first stage that variants have in common run once."""
 
 import json
-from collections import defaultdict
+import logging
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
@@ -19,11 +19,14 @@ Config = dict[str, Any]
 
 def resolve(study: Study) -> tuple[dict[str, Config], dict[str, str]]:
     """The whole config of each variant that has one, and what is wrong with each other variant."""
+    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     configs, errors = {}, {}
     for name in study.variants:
         try:
-            options = do_imports(_options(study, name, seed=0))
-            configs[name] = ShapeCLI("fit", options).settings()
+            # A seed that is no default shows which settings follow it.
+            config = ShapeCLI("fit", do_imports(_options(study, name, seed=1))).settings()
+            own = any(option.startswith("--data.classes=") for option in study.variants[name])
+            configs[name] = config | {"per_class": bool(study.per_class) and not own}
         except InputError as error:
             errors[name] = str(error)
     return configs, errors
@@ -31,17 +34,13 @@ def resolve(study: Study) -> tuple[dict[str, Config], dict[str, str]]:
 
 def plan(study: Study, configs: dict[str, Config], out: Path) -> list[Fit]:
     """Seed by seed, so that a study stopped halfway has whole pairs."""
-    sharing: dict[tuple[str | None, bool], list[str]] = defaultdict(list)
-    for name, config in configs.items():
-        sharing[_first_stage_key(study, config), _is_per_class(study, name)].append(name)
-    shared = {
-        name: key for (key, _), names in sharing.items() if key and names[1:] for name in names
-    }
+    keys = {name: _first_stage_key(study, config) for name, config in configs.items()}
+    shared = {name: key for name, key in keys.items() if key and [*keys.values()].count(key) > 1}
 
     fits: dict[Path, Fit] = {}
     for seed in study.seeds:
         for name, config in configs.items():
-            for only in study.per_class if _is_per_class(study, name) else [None]:
+            for only in study.per_class if config["per_class"] else [None]:
                 place = Path(f"seed-{seed}", folder_name(only) if only else "")
                 folder = out / folder_name(name) / place
                 options = _options(study, name, seed)
@@ -63,11 +62,6 @@ def _options(study: Study, variant: str, seed: int) -> list[str]:
     method = f"--method={variant.strip('[]{}')}"
     seeds = [f"--{option}={seed}" for option in ("seed_everything", *study.seeded)]
     return [*study.config, *study.options, *study.variants[variant], method, *seeds]
-
-
-def _is_per_class(study: Study, variant: str) -> bool:
-    own = any(option.startswith("--data.classes=") for option in study.variants[variant])
-    return bool(study.per_class) and not own
 
 
 def _running(config: Config) -> list[str]:

@@ -10,7 +10,7 @@ options:
   model.pool_after: layer4
   model.stages:
     single_views: {epochs: 80, lr: 3.0e-3, schedule: cosine, views: 1, train: [backbone, classifier]}
-    shapes: {epochs: 24, lr: 2.0e-3, schedule: cosine}
+    shapes: {epochs: 16, lr: 2.0e-3, schedule: cosine}
   data.rig: isocube6
   data.image_size: 64
   data.view_size: 96
