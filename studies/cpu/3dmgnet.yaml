@@ -2,6 +2,7 @@
 config: cpu/3dmgnet_ablation
 seeds: [0, 1, 2]
 options:
+  model.backbone: test_resnet.r160_in1k
   data.classes: [chair, monitor, sofa, table]
   data.val_fraction: 0.2
   model.stages.autoencoder.epochs: 12
@@ -18,16 +19,16 @@ variants:
     model.stages.joint.losses.contour: 0
   contours as printed: {}
   contours 10%:
-    model.stages.autoencoder.losses.contour: 24
-    model.stages.joint.losses.contour: 24
+    model.stages.autoencoder.losses.contour: 22
+    model.stages.joint.losses.contour: 22
   contours 50%:
-    model.stages.autoencoder.losses.contour: 220
-    model.stages.joint.losses.contour: 220
+    model.stages.autoencoder.losses.contour: 260
+    model.stages.joint.losses.contour: 260
   direct:  # As many epochs on images as the others have
     model.stages:
       direct:
         epochs: 18
-        lr: 1.0e-3
+        lr: 3.0e-3
         schedule: cosine
         train: [image_encoder, decoder]
         losses: {reconstruction: 0.9}
@@ -35,7 +36,7 @@ variants:
     model.stages:
       direct:
         epochs: 30
-        lr: 1.0e-3
+        lr: 3.0e-3
         schedule: cosine
         train: [image_encoder, decoder]
         losses: {reconstruction: 0.9}

@@ -19,7 +19,7 @@ options:
 variants:
   max: {model.pooling: max}
   mean: {model.pooling: mean}
-  LMPF from max: {model.lmpf_start: [1, 0], model.stages.shapes.part_lr: &lr {pooling: 0.1}}
+  LMPF from max: {model.lmpf_start: [1, 0], model.stages.shapes.part_lr: &lr {pooling: 0.3}}
   LMPF from mean: {model.lmpf_start: [0, 1], model.stages.shapes.part_lr: *lr}
   LMPF from half: {model.lmpf_start: [0.5, 0.5], model.stages.shapes.part_lr: *lr}
   fixed 0.75 max:
