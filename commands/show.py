@@ -27,13 +27,14 @@ def show(path: Path, *, json: bool = False) -> None:
         for key, value in metrics.items()
         if key.count("/") == 1 and ("class_mean_" not in key or key.endswith("accuracy"))
     }
-    print(*_lines({key.replace("_", " "): value for key, value in facts.items()}), sep="\n")
+    print(*_lines(facts), sep="\n")
 
 
 def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in facts.items():
         if value in (None, [], {}):
             continue
+        key = key if indent else key.replace("_", " ")
         if isinstance(value, dict):
             yield f"{indent}{one_line(str(key))}:"
             yield from _lines(value, indent + "  ")

@@ -122,6 +122,7 @@ def _fit(cli: ShapeCLI, trainer: Trainer) -> None:
         **{key: config[key] for key in ("name", "method", "seed_everything")},
         **{key: config.trainer[key] for key in SAVED_TRAINER_KEYS},
         "data_class": kind.__name__ if kind in DATA_SETS.values() else plain(kind),
+        "training_shapes": len(data.shapes("train")),
         "data": data_settings(cli.settings()["data"]["init_args"]),
     }
     model.least_epochs = config.trainer.max_epochs or 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..inference.index_store import DATABASE, is_index, open_store
 from ..support.classes import LIBRARIES
 from ..support.errors import InputError
 from .checkpoint_outline import TensorOutline, read_outline
@@ -20,9 +21,9 @@ KNOWN_MODULES = tuple(f"{name}." for name in (*LIBRARIES, "shapelight", "torch",
 
 
 def facts_of(path: Path) -> Facts:
-    index = path.parent if path.name == "index.sqlite" else path
+    index = path.parent if path.name == DATABASE else path
     try:
-        if (index / "index.sqlite").is_file():
+        if is_index(index):
             return _index(index)
         if path.is_file():
             return _checkpoint(path)
@@ -45,6 +46,8 @@ def _checkpoint(path: Path) -> Facts:
     run, spec, stages = entry["run"], dict(entry["spec"]), settings.pop("stages", {})
     tensors = {each for each in outline["state_dict"].values() if isinstance(each, TensorOutline)}
     data = {"class": run.get("data_class"), "root": run.get("data", {}).get("root")}
+    # The first release did not count them, but kept one fingerprint for each.
+    known = entry["learned_from"].shape[0] if entry["format_version"] == 1 else None
     return {
         "kind": "checkpoint",
         "format_version": entry["format_version"],
@@ -60,7 +63,7 @@ def _checkpoint(path: Path) -> Facts:
         "finished_stages": entry["finished"],
         "resumable": "optimizer_states" in outline,
         "classes": spec.pop("classes"),
-        "data": data | {"training_shapes": entry["learned_from"].shape[0]} | spec,
+        "data": data | {"training_shapes": run.get("training_shapes", known)} | spec,
         "metrics": _checkpoint_metrics(path, entry["epochs"]),
     }
 
@@ -111,8 +114,6 @@ def _study(folder: Path, variants: list[str]) -> Facts:
 
 
 def _index(folder: Path) -> Facts:
-    from ..inference.index_store import open_store
-
     with open_store(folder) as store:
         about, names = dict(store.about), store.names()
         model = about.pop("model")
