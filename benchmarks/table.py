@@ -38,7 +38,7 @@ def built_in_meshes(folder: Path) -> Path:
     return folder
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"the default is all: {' '.join(GROUPS)}")
     parser.add_argument(
@@ -46,7 +46,7 @@ def main() -> None:
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--compiled", action="store_true", help="also train compiled on a CPU")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"unknown groups: {' '.join(unknown)}")
 

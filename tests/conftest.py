@@ -45,6 +45,24 @@ def restored_environment():
     os.environ.update(before)
 
 
+@pytest.fixture
+def undrawn(tmp_path, monkeypatch):
+    """The test's own fits draw nothing, which would take as long as the rest of a tiny one."""
+    from shapelight.callbacks import Pictures
+    from shapelight.reports import plots
+
+    draw, plot = Pictures.on_test_end, plots.plot_losses
+
+    def is_own(folder):
+        return Path(folder).absolute().is_relative_to(tmp_path)
+
+    def draw_others(self, trainer, module):
+        return is_own(trainer.default_root_dir) or draw(self, trainer, module)
+
+    monkeypatch.setattr(Pictures, "on_test_end", draw_others)
+    monkeypatch.setattr(plots, "plot_losses", lambda folder: is_own(folder) or plot(folder))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

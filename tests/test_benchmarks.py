@@ -26,10 +26,15 @@ from benchmarks import measure, table  # noqa: E402
 # Each script's arguments, and something that it prints at its end.
 SCRIPTS = {
     "agreement": ("{data} --every 9", "silhouettes"),
+    "busy_cores": (
+        "quickstart/mvcnn --data.shapes_per_class=5 --model.backbone=test_resnet",
+        r"default \| \d+ ms \| \d+ ms",
+    ),
     "cache_scaling": ("{meshes} --copies 2 --size 32", r"\| 54 \|"),
     "duplicates": ("{meshes} --shapes 6 --sizes 10", r"(?s)Found \d of 6.*\| 10 \|"),
     "framing": ("{mgnet} --every 9 --threshold 0.01 --views 1 2", "True, 2 views"),
     "full_size": ("--count 2", r"(?s)3dmgnet` \| 6 \|.*lmpf` \| 8 \|"),
+    "gpu_check": ("--device cpu", r"(?s)_gpu` \| runs.*GPU tests: 1 (skipped|passed).*IoU.*took"),
     "long_run_memory": (
         "mvcnn --trainer.max_epochs=5 --data.shapes_per_class=5 --model.backbone=test_resnet",
         "epoch 5: peak",

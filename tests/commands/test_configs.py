@@ -39,6 +39,13 @@ def roots(tmp_path_factory):
     }
 
 
+@pytest.fixture(autouse=True)
+def no_loss_plot(monkeypatch):
+    """It reads only metrics.csv, and is slow."""
+    monkeypatch.setattr("shapelight.reports.plots.plot_losses", lambda folder: None)
+
+
+@pytest.mark.filterwarnings("ignore:'pin_memory'")
 @pytest.mark.parametrize("config", shipped_configs())
 def test_every_config_runs_all_its_stages_and_its_test_on_a_fake_card(config, roots, tmp_path):
     full = ShapeCLI("fit", ["--config", config])

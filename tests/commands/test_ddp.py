@@ -6,7 +6,10 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ from runs import (
     fit_arguments,
     lightning,
     results,
+    started,
     weights,
 )
 
@@ -41,19 +45,43 @@ def run(*arguments):
     return done.stdout
 
 
+def srun(*arguments):
+    """Two tasks with the variables that Slurm gives them."""
+    job = {"JOB_ID": 7, "STEP_ID": 0, "NTASKS": 2, "NTASKS_PER_NODE": 2, "NODEID": 0}
+    shared, tasks = {"MASTER_PORT": str(free_port())}, []
+    with TemporaryDirectory() as logs, ExitStack() as running:
+        for rank in (0, 1):
+            own = job | {"PROCID": rank, "LOCALID": rank}
+            with mock.patch.dict(os.environ, shared | {f"SLURM_{k}": str(own[k]) for k in own}):
+                tasks.append(running.enter_context(started(Path(logs, str(rank)), *arguments)))
+        for task in tasks:
+            task.join(240)
+        printed = "".join(log.read_text() for log in Path(logs).iterdir())
+    assert [task.exitcode for task in tasks] == [0, 0], printed
+    return printed
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
 def assert_ranks_agree(folder):
     first, second = (torch.load(folder / f"rank-{rank}.pt") for rank in (0, 1))
     assert_same_weights(first, second)
 
 
-@pytest.mark.parametrize("task", ["3dmgnet", "mvcnn", "multi_task"])
+@pytest.mark.parametrize(
+    ("task", "launch"), [("3dmgnet", run), ("mvcnn", srun), ("multi_task", srun)]
+)
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, TWO_CARDS])]
 )
-def test_two_ranks_train_alike_and_test_as_one_does(task, device, tmp_path):
+def test_two_ranks_train_alike_and_test_as_one_does(task, launch, device, tmp_path):
     options = WATCHED | {"trainer.devices": 2, "trainer.accelerator": device}
     options |= {"data.cache_dir": tmp_path / "empty cache", "data.batch_size": 4}
-    printed = run(*fit_arguments(task, tmp_path / "two", options))
+    printed = launch(*fit_arguments(task, tmp_path / "two", options))
     assert printed.count("Run folder") == 1
     assert_ranks_agree(tmp_path / "two")
     learning, reduced = zip(*torch.load(tmp_path / "two/reduced.pt"), strict=True)
@@ -74,7 +102,7 @@ def test_two_ranks_train_alike_and_test_as_one_does(task, device, tmp_path):
 
 def test_two_ranks_predict_each_shape_once(mvcnn_run, tmp_path):
     predict = "predict", "--ckpt_path", checkpoint(mvcnn_run), "--trainer.accelerator=cpu"
-    run(*predict, "--run_dir", tmp_path / "two", "--trainer.devices=2")
+    srun(*predict, "--run_dir", tmp_path / "two", "--trainer.devices=2")
     lightning(*predict, "--run_dir", tmp_path / "one")
     for split, ids in json.loads((mvcnn_run / "split.json").read_text())["ids"].items():
         one, two = (
@@ -85,11 +113,8 @@ def test_two_ranks_predict_each_shape_once(mvcnn_run, tmp_path):
 
 
 def test_two_torchrun_nodes_finish_a_fit(tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}", "--no-python"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "--no-python"]
     options = WATCHED | {"trainer.num_nodes": 2, "run_dir": "null"}
     command = [LIGHTNING, *fit_arguments("3dmgnet", None, options)]
     nodes = [

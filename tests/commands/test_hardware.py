@@ -20,6 +20,8 @@ from shapelight.models import preprocess
 from shapelight.models.devices import best_device
 from shapelight.support.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 @pytest.fixture(autouse=True)
 def forgotten_device():

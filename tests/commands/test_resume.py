@@ -28,6 +28,7 @@ from shapelight.lightning_modules import MVCNN, MGNet
 from shapelight.models.checkpoint import read_checkpoint
 from shapelight.support.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 LONGER = {"model.stages.joint.epochs": 8}
 
 
@@ -56,11 +57,12 @@ def unbroken(tmp_path_factory):
 )
 def test_stopping_after_every_epoch_gives_the_unbroken_run(task, run, request, tmp_path):
     whole = request.getfixturevalue(run)
-    workers = {"data.num_workers": 2}
-    fit(task, tmp_path, workers | {"trainer.max_epochs": 1})
+    fit(task, tmp_path, {"trainer.max_epochs": 1})
     for epochs in range(2, 7 if task == "3dmgnet" else 5):
         last = checkpoint(tmp_path, "last")
-        lightning("fit", "--ckpt_path", last, "--trainer.max_epochs", epochs, *CPU_WITH_WORKERS)
+        # Workers load ahead, which could go wrong where the stage changes.
+        options = CPU_WITH_WORKERS if epochs == 3 else CPU_WITH_WORKERS[:-1]
+        lightning("fit", "--ckpt_path", last, "--trainer.max_epochs", epochs, *options)
     assert_same_weights(weights(tmp_path), weights(whole))
     assert_same_weights(weights(tmp_path, "best"), weights(whole, "best"))
     assert curves(tmp_path) == curves(whole)

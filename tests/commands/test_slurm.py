@@ -15,6 +15,7 @@ from shapelight.commands.trainer import make_trainer
 from shapelight.lightning_modules import MVCNN
 from shapelight.support.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 SCRIPTS = Path(__file__).parents[2] / "examples/slurm"
 SHORT = {"model.stages": "{only: {epochs: 2, lr: 1e-3}}", "trainer.limit_train_batches": 1}
 SHORT |= {"trainer.limit_val_batches": 0, "trainer.limit_test_batches": 0}
