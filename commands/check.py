@@ -17,6 +17,7 @@ from ..support.errors import InputError
 Item = TypeVar("Item")
 
 MOST_LINES = 50
+CONTACT_SHEET = "contact-sheet.png"
 SHOWN_VIEWS = 3
 SHOWN_ROWS = (8, 40)  # The fewest and the most. In between, each class has one.
 
@@ -47,7 +48,7 @@ def check(data: ShapeData, needs: Needs, folder: Path, as_json: bool) -> None:
         "stops_a_run": [cause for cause, found in stops.items() if found],
     }
     if any(splits.values()):
-        report["contact_sheet"] = str(folder / "contact-sheet.png")
+        report["contact_sheet"] = str(folder / CONTACT_SHEET)
         _sheet(data, needs).save(report["contact_sheet"])
     text = json.dumps(report, indent=1) if as_json else "\n".join(_lines(report))
     print(_printable(text), flush=True)

@@ -9,13 +9,19 @@ from typing import Any
 from ..models.checkpoint import Saved, read_checkpoint
 from ..support.errors import InputError
 from ..support.progress import notice
+from .check import CONTACT_SHEET
 from .cli import ShapeCLI
 from .config import DATA_PATHS
 
 RUNS = Path("runs")
 # A run may change these when it resumes, and still be the same run.
 FREE_DATA_KEYS = (*DATA_PATHS, "batch_size", "skip_bad")
-RUN_FILES = ("checkpoints", "config.yaml", "metrics.csv", "results.json", "predictions")
+# All that a run writes and would replace, as patterns.
+RUN_FILES = (
+    *("checkpoints", "config.yaml", "metrics.csv", "results.json", "split.json", "predictions"),
+    *("descriptors.npz", "svm.safetensors", "test.matrix", "test.cla", "test_shapes.csv"),
+    *("val_shapes.csv", "pictures/test_*.png", "pictures/val_*.png", "pictures/losses.png"),
+)
 RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK")
 
 
@@ -48,17 +54,23 @@ def choose_folder(command: str, cli: ShapeCLI) -> Path:
         if command == "fit":
             return _create_new(RUNS / name, stamp)
         return _create_new(home or RUNS / name, f"{command}_{stamp}")
-    # A fit that was killed before its first checkpoint has left its split, and nothing of worth.
-    barely_begun = (given / "split.json").exists() and not (given / "metrics.csv").exists()
-    restarts = cli.starts_or_resumes and barely_begun
-    if not restarts and any((given / kept).exists() for kept in RUN_FILES):
+    written = (*RUN_FILES, CONTACT_SHEET) if command == "check" else RUN_FILES
+    taken = [path.relative_to(given) for pattern in written for path in given.glob(pattern)]
+    if taken and not (cli.starts_or_resumes and _has_barely_begun(given)):
         last = given / "checkpoints" / "last.ckpt"
         resuming = ", or go on with it: --ckpt_path last" * (command == "fit" and last.exists())
         raise InputError(
-            f"{given} already holds a run or a config.yaml. Choose another --run_dir{resuming}"
+            f"{given} already holds a run or a {taken[0]}. Choose another --run_dir{resuming}"
         )
     given.mkdir(parents=True, exist_ok=True)
     return given
+
+
+def _has_barely_begun(folder: Path) -> bool:
+    """A fit killed before its first checkpoint has left its split, and nothing of worth."""
+    split = folder / "split.json"
+    is_ours = split.is_file() and b'"format_version"' in split.read_bytes()
+    return is_ours and not (folder / "metrics.csv").exists()
 
 
 def _name(cli: ShapeCLI) -> str:

@@ -62,8 +62,8 @@ def variant_of(run: Path) -> tuple[str | None, list[str]]:
 def record_study(out: Path, names: list[str], configs: dict[str, Any], force: bool) -> None:
     """Writes study.json, unless the folder holds runs or a report that the study did not make."""
     earlier = read_variants(out)
-    if not (earlier or force) and any(out.glob("report.*")):
-        raise InputError(f"{out} holds a report of its own. Choose another --out, or --force.")
+    if not (earlier or force) and any([*out.glob("report.*"), *out.glob("curves.png")]):
+        raise InputError(f"{out} holds a report or curves.png. Choose another --out, or --force.")
     variants = {name: earlier.get(name, {}) for name in [*names, *earlier]}
     for name, config in configs.items():
         old, new, folder = variants[name], flat_settings(config), out / folder_name(name)
