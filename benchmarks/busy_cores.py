@@ -1,11 +1,10 @@
 """A fit's steps alone and beside a busy process on each core, as Markdown rows.
 
-`python -m benchmarks.busy_cores [CONFIG [OPTION...]]`. The baseline has OpenMP's own spinning.
+`python -m benchmarks.busy_cores [CONFIG [OPTION...]]`. The baseline keeps all threads spinning.
 """
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,9 +12,10 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 
-from shapelight.datamodules.making import usable_cores
+from shapelight.support.cores import usable_cores
 
 from .measure import LIGHTNING, command, sized
 
@@ -26,12 +26,12 @@ print(flush=True)
 while os.getppid() == parent:
     sum(range(10**5))
 """
-SPINNING = {"shapelight": {}, "OpenMP's default": {"GOMP_SPINCOUNT": "300000"}}
-SECONDS = 3
+STOCK = {"GOMP_SPINCOUNT": "300000", "OMP_NUM_THREADS": str(torch.get_num_threads())}
+SPELL_SECONDS = (2, 6, 15)
 
 
 class Neighbours(Callback):
-    """After a spell that warms up, it times spells of steps alone and in company, by turns."""
+    """Times three spells of steps: one that warms up, one alone, and one in company."""
 
     def __init__(self) -> None:
         self.means: list[float] = []
@@ -40,24 +40,24 @@ class Neighbours(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
         self.ends.append(time.perf_counter())
-        if len(self.ends) < 2 or self.ends[-1] - self.ends[0] < sized(SECONDS, 0):
+        seconds, steps = self.ends[-1] - self.ends[0], len(self.ends) - 1
+        if not steps or seconds < sized(SPELL_SECONDS[len(self.means)], 0):
             return
-        self.means.append((self.ends[-1] - self.ends[0]) / (len(self.ends) - 1))
-        self.ends = []
-        if len(self.means) % 2 == 0:
+        self.means.append(seconds / steps)
+        if len(self.means) == 2:
             line = [sys.executable, "-S", "-c", BUSY]
             self.busy = [
                 subprocess.Popen(line, stdout=subprocess.PIPE) for _ in range(usable_cores())
             ]
             for process in self.busy:
                 process.stdout.readline()
-        else:
+        if len(self.means) == 3:
             for process in self.busy:
                 process.kill()
                 process.communicate()
-        if len(self.means) == sized(5, 3):
             Path(trainer.default_root_dir, "steps.json").write_text(json.dumps(self.means[1:]))
             trainer.should_stop = True
+        self.ends = [time.perf_counter()]
 
 
 def step_seconds(config: str, options: list[str], variables: dict[str, str]) -> list[float]:
@@ -69,18 +69,13 @@ def step_seconds(config: str, options: list[str], variables: dict[str, str]) -> 
             *("--trainer.enable_checkpointing=false", "--trainer.logger=false"),
             "--trainer.callbacks+=benchmarks.busy_cores.Neighbours",
         )
-        means = json.loads(Path(folder, "steps.json").read_text())
-    return [statistics.mean(means[start::2]) for start in (0, 1)]
+        return json.loads(Path(folder, "steps.json").read_text())
 
 
 if __name__ == "__main__":
     config, *options = sys.argv[1:] or ["quickstart/mvcnn"]
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
-    print(
-        "| threads spin as in | a step alone | beside busy processes | slower |\n"
-        + "| --- " * 4
-        + "|"
-    )
-    for name, variables in SPINNING.items():
+    print("| threads | a step alone | beside busy processes | slower |\n" + "| --- " * 4 + "|")
+    for name, variables in {"shapelight's": {}, "torch's default": STOCK}.items():
         alone, beside = step_seconds(config, options, variables)
         print(f"| {name} | {alone * 1e3:.0f} ms | {beside * 1e3:.0f} ms | {beside / alone:.1f}x |")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar, StochasticWeightAveraging
@@ -20,6 +21,7 @@ from ..callbacks.dashboard import (
     spare_read_only_home,
     wandb_logger,
 )
+from ..callbacks.threads import SharedCores
 from ..support.classes import imported
 from ..support.errors import InputError
 from ..support.files import replacing
@@ -120,6 +122,8 @@ def make_trainer(
     # Results comes after Pictures, as its last file marks a finished run.
     added = [*added, RunFolder(cli.settings(), metrics), callbacks.Pictures()]
     added += [callbacks.Results(), callbacks.Predictions(), callbacks.Dashboard()]
+    if fitting and accelerator == "cpu" and _may_change_threads(cli):
+        added.append(SharedCores())
     if given.enable_checkpointing is not False:
         added.append(callbacks.Checkpoints())
     if given.enable_progress_bar is not False and not any(isinstance(c, ProgressBar) for c in own):
@@ -144,6 +148,12 @@ def make_trainer(
     _check_processes(trainer)
     trainer.loggers = [metrics, *_loggers(cli, folder, fitting)]
     return trainer
+
+
+def _may_change_threads(cli: ShapeCLI) -> bool:
+    """Not against the user's word, and not where each change would compile the model again."""
+    fixed = cli.config.trainer.deterministic or cli.model.settings["compile"]
+    return not (fixed or "OMP_NUM_THREADS" in os.environ) and torch.get_num_threads() > 1
 
 
 def _listed(given: Any) -> list[Any]:
