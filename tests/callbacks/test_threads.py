@@ -1,5 +1,9 @@
 """Fewer threads beside other work, on a made-up clock and machine."""
 
+import os
+import subprocess
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -47,6 +51,21 @@ def test_it_takes_the_free_cores_and_later_all_again(machine, capsys):
 def test_it_keeps_all_threads_where_fewer_are_no_quicker(machine):
     machine.free, machine.delay = 4, 0.001
     assert machine.run(1000).count(8) > 950
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="needs Linux")
+def test_waiting_for_a_core_is_seen():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
+            before, start = threads.seconds_waited(), time.thread_time()
+            while time.thread_time() - start < 0.05:
+                pass
+            busy.kill()
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert threads.seconds_waited() - before > 0.02
 
 
 @pytest.mark.parametrize(

@@ -53,18 +53,25 @@ def folders():
     return sorted(Path().glob("runs/quickstart/mvcnn/*"))
 
 
-@pytest.mark.parametrize("run_dir", ["null", "runs/quickstart/mvcnn/named"])
-def test_a_warned_job_requeues_and_goes_on(run_dir, mvcnn_run, time_runs_out, monkeypatch):
+@pytest.mark.parametrize(
+    ("run_dir", "options"),
+    [
+        ("null", {}),
+        ("runs/quickstart/mvcnn/named", {}),
+        ("runs/quickstart/mvcnn/named", {"ckpt_path": "last"}),
+    ],
+)
+def test_a_warned_job_requeues_and_goes_on(run_dir, options, mvcnn_run, time_runs_out, monkeypatch):
     time_runs_out.append(2)
     with pytest.raises(SystemExit):
-        fit("mvcnn", run_dir)
+        fit("mvcnn", run_dir, options)
     assert Path("asked").read_text() == "requeue 71\n"
     (folder,) = folders()
     first_stage = checkpoint(folder, "stage-1").stat().st_mtime_ns
 
     monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
     time_runs_out.append(2)  # No epoch has ended since, so another requeue would gain nothing.
-    fit("mvcnn", run_dir)
+    fit("mvcnn", run_dir, options)
     assert Path("asked").read_text() == "requeue 71\n"
     assert folders() == [folder]
     assert checkpoint(folder, "stage-1").stat().st_mtime_ns == first_stage
