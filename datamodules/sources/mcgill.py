@@ -1,5 +1,6 @@
 """McGill: CLASS/CLASSPly/NAME.ply.gz as distributed, or a folder of meshes for each class."""
 
+import re
 from dataclasses import replace
 
 from ...support.errors import InputError
@@ -14,28 +15,28 @@ ADVICE = (
     " asks, download each class's meshes there, and unpack them as CLASS/CLASSPly/NAME.ply.gz."
 )
 NOT_MCGILL = "in none of McGill's classes; your own meshes need --data ShapeFolder"
-# The folders are spelt loosely, so each class is known by how its name begins.
+# The folders are spelt loosely, so each class has a pattern, to which a plural may be added.
 ARTICULATED = {
     "ant": "ants",
     "crab": "crabs",
     "hand": "hands",
     "human": "humans",
-    "octop": "octopuses",
+    "octop(us|i)": "octopuses",
     "plier": "pliers",
     "snake": "snakes",
-    "spect": "spectacles",
+    "spect(acle)?": "spectacles",
     "spider": "spiders",
-    "tedd": "teddies",
+    "tedd(y|ie)(.?bear)?": "teddies",
 }
 RIGID = {
     "airplane": "airplanes",
     "bird": "birds",
     "chair": "chairs",
     "cup": "cups",
-    "dino": "dinosaurs",
+    "dino(saur)?": "dinosaurs",
     "dolphin": "dolphins",
     "fish": "fishes",
-    "four": "four-limbed",
+    "four(.?(limb|leg)[a-z]*)?": "four-limbed",
     "table": "tables",
 }
 
@@ -70,13 +71,14 @@ def find_mcgill(root: Root, wanted: Wanted, articulated: bool, rules: int) -> Co
         if not wanted:
             raise InputError(
                 f"{top}: holds none of the articulated classes. Check data.root, or set "
-                "data.articulated to false to use all classes."
+                "data.articulated to false to use all classes. Your own need --data ShapeFolder."
             )
     found = mesh_collection(Listing(top, files, unused), wanted, "McGill meshes", "seeded")
-    # Among folders of other names, one that begins like a class of McGill's does so by chance.
+    # Among folders of other names, one that is named like a class of McGill's is so by chance.
     return replace(found, mirror="x", benchmark=True) if all(map(_known, present)) else found
 
 
 def _known(folder: str) -> str | None:
     classes = ARTICULATED | RIGID
-    return next((classes[start] for start in classes if folder.lower().startswith(start)), None)
+    fits = (each for each in classes if re.fullmatch(f"{each}(e?s)?(.?ply)?", folder.lower()))
+    return classes.get(next(fits, ""))

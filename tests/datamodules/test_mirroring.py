@@ -11,6 +11,7 @@ from layouts import write_folders
 from shapelight.commands.config import Layers
 from shapelight.datamodules import Augmentation, McGill, ModelNet, Needs, ShapeFolder
 from shapelight.geometry import Mesh, write_mesh
+from shapelight.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,8 +35,17 @@ def test_only_data_that_is_known_to_allow_it_is_mirrored(tmp_path, kind, classes
     assert images(asked).equal(images(None)) == (axis is None)
 
 
-def test_folders_that_begin_like_mcgills_are_not_taken_for_it(tmp_path, capsys):
-    write_folders(tmp_path, "{cls}/{name}.off", ("handle", "left"), train=1)
+def test_folders_that_begin_like_mcgills_are_not_taken_for_it(tmp_path):
+    names = ["antenna", "handle_left", "handle_right"]
+    write_folders(tmp_path, "{cls}/{name}.off", names, train=1)
+    with pytest.raises(InputError, match="--data ShapeFolder"):
+        McGill(root=tmp_path).describe()
+    found = McGill(root=tmp_path, articulated=False)
+    assert (found.spec.classes, found.collection.mirror) == (names, None)
+
+
+def test_one_of_mcgills_names_among_others_is_not_mirrored(tmp_path, capsys):
+    write_folders(tmp_path, "{cls}/{name}.off", ("hand", "left"), train=1)
     assert McGill(root=tmp_path).collection.mirror is None
     assert f"--data ShapeFolder): {tmp_path}/left/left_0001.off" in capsys.readouterr().err
 
