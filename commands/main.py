@@ -27,6 +27,7 @@ FUNCTION_COMMANDS = {
     "duplicates": "group copies, mirror images and revisions among meshes",
     "embed": "write the descriptors of meshes or of an index",
     "score": "compute retrieval metrics of an index or a distance matrix",
+    "app": "serve a page to try a model or an index on your files",
     "study": "train variants over seeds, and compare them",
     "report": "make tables and plots from finished runs",
     "show": "say what a checkpoint, run, study or index is",

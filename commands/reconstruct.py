@@ -12,7 +12,7 @@ from ..pictures.masks import pair_masks
 from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import replacing
-from ..support.outputs import expand_inputs, for_each_file, output_stems
+from ..support.outputs import expand_inputs, for_each_outcome, output_stems
 from ..support.progress import notice
 
 PREVIEW = ".preview.png"
@@ -75,16 +75,12 @@ def reconstruct(
         if show:
             shown[target] = shape
 
-    def check(photo: Path) -> None:
-        if problem := next(outcomes):
-            raise problem
-
     try:
         if fuse:
             write(photos[0], reconstructor.fuse(photos, list(masks.values()), reframe, *prompts))
         else:
             outcomes = reconstructor.each(masks, write, reframe, *prompts)
-            for_each_file(photos, check, "Reconstructing")
+            for_each_outcome(photos, outcomes, lambda *_: None, "Reconstructing")
     finally:
         if written:
             notice(

@@ -59,6 +59,11 @@ class IndexClassifier:
             each if isinstance(each, InputError) else self._label(each.point) for each in queries
         )
 
+    def class_of(self, name: str) -> str | None:
+        """That of an indexed shape, if it has one."""
+        place = self._labels[self.index.names.index(name)]
+        return self.classes[place] if place >= 0 else None
+
     def _label(self, point: np.ndarray) -> Label:
         cosines = self.index.descriptors @ point
         likeness = np.array([_likeness(cosines[rows]) for rows in self._members])

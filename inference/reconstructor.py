@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,17 +11,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..models.checkpoint import load_network
+from ..models.devices import best_device
 from ..pictures.finding import FoundObject
 from ..support.errors import InputError
 from ..support.outputs import for_each_file
-from .fast import best_device, half_precision, in_batches, lightened
+from .fast import FEWEST_TO_LIGHTEN, QuickNetwork, in_batches
 from .photos import find_object, object_image
 from .reconstruction import PREVIEW_TILE, Reconstruction
 
 MOST_FUSED = 256
-# From so many pictures on, a lighter copy of the network repays the time that it takes to make.
-MANY = 16
-BATCH_SIZE = {"cpu": 8, "cuda": 32}
+# The decoder's volumes, and not the images, fill the caches.
+LARGEST_BATCH = 8
 
 Pixels = Sequence[float] | None
 
@@ -51,9 +50,10 @@ class Reconstructor:
         if not 0 < threshold < 1:
             raise InputError(f"The threshold is {threshold}; use a probability between 0 and 1.")
         self.threshold = threshold
-        self.device = best_device()
-        self.network = load_network(ckpt_path).to(self.device)
+        self.network = load_network(ckpt_path).to(best_device())
         self.network.check_usable("decoder")
+        self._exact = QuickNetwork(self.network, _probabilities, exact=True)
+        self._quick = QuickNetwork(self.network, _probabilities)
 
     def __call__(
         self,
@@ -117,25 +117,15 @@ class Reconstructor:
         Pictures are read, reconstructed and used on all cores at once. Many go through the network
         in half precision, where the hardware has it.
         """
-        spec, network, many = self.network.spec, self.network, len(masks) >= MANY
-        if many:
-            example = torch.rand(
-                2,
-                1,
-                3 if spec.colour else 1,
-                spec.image_size,
-                spec.image_size,
-                generator=torch.Generator(),
-            )
-            network = lightened(network, lambda copy: self._probabilities(copy, example))
+        spec, many = self.network.spec, len(masks) >= FEWEST_TO_LIGHTEN
+        network = self._quick if many else self._exact
+        size = network.get_ready(len(masks), (1, 3 if spec.colour else 1, *[spec.image_size] * 2))
 
         def read(path: Path) -> _Seen:
             return self._seen(path, find_object(path, masks[path], box, point), reframe)
 
         def finish(batch: list[_Seen]) -> list[Any]:
-            images = torch.stack([seen.image for seen in batch])[:, None]
-            with half_precision(self.device) if many else nullcontext():
-                grids = self._probabilities(network, images)
+            grids = network(torch.stack([seen.image for seen in batch])[:, None])
             results = []
             for seen, probabilities in zip(batch, grids, strict=True):
                 try:
@@ -144,21 +134,14 @@ class Reconstructor:
                     results.append(error)
             return results
 
-        return in_batches(list(masks), read, finish, BATCH_SIZE[self.device.type] if many else 1)
+        return in_batches(list(masks), read, finish, min(size, LARGEST_BATCH) if many else 1)
 
     def _seen(self, name: str | Path, found: FoundObject, reframe: bool) -> _Seen:
         image = object_image(found, self.network.spec, reframe)
         return _Seen(name, image, np.asarray(found.shown(PREVIEW_TILE)))
 
-    def _probabilities(self, network: Any, images: Tensor) -> Tensor:
-        """[B, X, Y, Z] on the CPU, from all V of each shape's images [B, V, C, S, S]."""
-        (fused,) = network(images.to(self.device), "fused_probabilities").values()
-        return fused.float().cpu()
-
-    @torch.inference_mode()
     def _fused(self, seen: list[_Seen]) -> Reconstruction:
-        images = torch.stack([each.image for each in seen])
-        return self._shape(seen, self._probabilities(self.network, images[None])[0])
+        return self._shape(seen, self._exact(torch.stack([each.image for each in seen])[None])[0])
 
     def _shape(self, seen: list[_Seen], probabilities: Tensor) -> Reconstruction:
         if not probabilities.max() > self.threshold:
@@ -171,6 +154,11 @@ class Reconstructor:
         tiles = torch.from_numpy(np.stack([each.taken for each in seen])).movedim(3, 1)
         taken = _tiled(tiles, 255).movedim(0, 2).numpy()
         return Reconstruction(image, probabilities.numpy(), self.threshold, taken)
+
+
+def _probabilities(network: Any, images: Tensor) -> Tensor:
+    """[B, X, Y, Z], from all V of each shape's images [B, V, C, S, S]."""
+    return network(images, "fused_probabilities")["fused_probabilities"]
 
 
 def _tiled(images: Tensor, white: float) -> Tensor:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -147,15 +147,17 @@ class ShapeIndex:
             raise outcome
         return outcome
 
+    def read(self, path: Path, up: "UpAxis | None" = None) -> "Mesh":
+        """A mesh file, turned as a query is."""
+        forced = forced_up(path, self.version, self.about, self._formats)
+        return read_as_indexed(path, self.about, up or forced)
+
     def queries(
         self, paths: Sequence[Path], up: "UpAxis | None" = None
     ) -> Iterator[Query | InputError]:
         """Each file as a query, or why it is none. Content that is indexed needs no model."""
 
-        def read(path: Path) -> "Mesh":
-            forced = forced_up(path, self.version, self.about, self._formats)
-            return read_as_indexed(path, self.about, up or forced)
-
+        read = partial(self.read, up=up)
         # With another up axis, the same content is another shape.
         reusable = up in (None, self.about["up"]) or self.about["model"].get("kind") == "pose_free"
         known = [self._look_up(path) for path in paths]

@@ -7,7 +7,16 @@ from PIL import Image, ImageChops
 from scipy import ndimage
 
 from .frames import is_cut_out, unframed
-from .regions import HALF_OPAQUE, SPECK_SHARE, border, edge_width, grown, shrunk, without_specks
+from .regions import (
+    HALF_OPAQUE,
+    SPECK_SHARE,
+    border,
+    bounds,
+    edge_width,
+    grown,
+    shrunk,
+    without_specks,
+)
 
 # Larger pictures are searched at a fraction of their size.
 LONGEST_SEARCHED_SIDE = 2048
@@ -48,7 +57,8 @@ def cut_out(picture: Image.Image) -> Image.Image | None:
     share = np.asarray(found.getchannel("A")).mean() / 255
     if share < LEAST_OBJECT:
         # The frame may be the background, around an object with straight sides.
-        if whole.getchannel("A").getextrema()[0] < 255 and (not share or inner.size != whole.size):  # type: ignore[operator]
+        has_alpha = np.asarray(whole.getchannel("A")).min() < 255
+        if has_alpha and (not share or inner.size != whole.size):
             return picture
         if inner.size != whole.size and (around := _on_background(whole.convert("RGB"))):
             return around
@@ -64,17 +74,16 @@ def is_certain(found: Image.Image, photo: Image.Image) -> bool:
     box with a picture in it, as a mounted photo is.
     """
     solid = np.asarray(found.getchannel("A")) >= HALF_OPAQUE
-    if not solid.any():
+    if (box := bounds(solid)) is None:
         return True
-    pixels = np.asarray(reduced(photo).convert("RGB"))
-    if not is_cut_out(found):
-        return len(np.unique(pixels[solid][::16] // PLAIN_SPREAD, axis=0)) <= 256 // PLAIN_SPREAD
-    outline = solid & ~shrunk(solid)
     width = edge_width(solid)
-    steps = [
-        (grown(each, width) - shrunk(each, width))[outline]
-        for each in np.moveaxis(pixels, 2, 0).copy()
-    ]
+    near = tuple(slice(max(box[axis] - width, 0), box[axis + 2] + width) for axis in (1, 0))
+    solid, colours = solid[near], [np.asarray(each)[near] for each in reduced(photo).split()[:3]]
+    if not is_cut_out(found):
+        shades = np.stack([each[solid][::16] // PLAIN_SPREAD for each in colours])
+        return np.unique(shades, axis=1).shape[1] <= 256 // PLAIN_SPREAD
+    outline = np.flatnonzero(solid & ~shrunk(solid))
+    steps = [(grown(each, width) - shrunk(each, width)).take(outline) for each in colours]
     return bool((np.max(steps, axis=0) < CLEAR_CONTRAST).mean() <= MOST_FADING)
 
 
@@ -91,19 +100,21 @@ def _on_background(opaque: Image.Image) -> Image.Image | None:
     background, noise = known
     contrast = _contrast(opaque, Image.fromarray(background))
 
-    rgba = np.zeros((*contrast.shape, 4), np.uint8)
+    found = Image.new("RGBA", opaque.size)
     ripple = grown(contrast, JPEG_BLOCK - 1) // RIPPLE_DIVISOR
     faint = contrast > noise + np.maximum(ripple, FAINT_CONTRAST)
     solid = (contrast > noise + CLEAR_CONTRAST) | grown(shrunk(faint), 1)
     if solid.any():
         solid = _with_highlights(without_specks(solid), contrast)
         alpha = _coverage(contrast, solid, faint)
-        shown = alpha > 0
+        found.paste(opaque, mask=Image.fromarray(alpha >= 1))
         # An edge pixel is a blend with the background, which is taken out of its colour again.
-        behind = background[shown].astype(int)
-        colours = behind + (pixels[shown] - behind) / alpha[shown, None]
-        rgba[shown] = np.column_stack([colours, 255 * alpha[shown]]).round().clip(0, 255)
-    return Image.fromarray(rgba)
+        edge = np.unravel_index(np.flatnonzero((alpha > 0) & (alpha < 1)), alpha.shape)
+        behind, share, rgba = background[edge].astype(int), alpha[edge][:, None], np.array(found)
+        colours = behind + (pixels[edge] - behind) / share
+        rgba[edge] = np.hstack([colours, 255 * share]).round().clip(0, 255)
+        return Image.fromarray(rgba)
+    return found
 
 
 def _background(pixels: np.ndarray) -> tuple[np.ndarray, int] | None:

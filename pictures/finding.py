@@ -73,6 +73,12 @@ class FoundObject:
         return ImageOps.pad(tile, (side, side), color=VEIL_COLOUR)
 
 
+def from_shown(point: Sequence[float], size: tuple[int, int], side: int) -> list[float]:
+    """The pixel of a photo of this size that is nearest to a pixel of `FoundObject.shown(side)`."""
+    centred = (np.array(point) - side / 2) * max(size) / side
+    return (centred + np.array(size) / 2).round().clip(0, size).tolist()
+
+
 def read_object(
     path: Path,
     mask: Path | None = None,

@@ -23,8 +23,13 @@ def is_cut_out(picture: Image.Image) -> bool:
     if (box := bounds(opaque)) is None:
         return True
     opening = opaque[box[1] : box[3], box[0] : box[2]]
-    if opening.size < LEAST_OPENING * opaque.size or opening.mean() < LEAST_FILL:
+    if (
+        opening.size < LEAST_OPENING * opaque.size
+        or np.count_nonzero(opening) < LEAST_FILL * opening.size
+    ):
         return True
+    if opening.all():
+        return False
     high, wide = opening.shape
     hollow = not opening[high // 4 : high - high // 4, wide // 4 : wide - wide // 4].mean() > 0.99
     asymmetry = max((opening != np.flip(opening, axis)).mean() for axis in (0, 1))

@@ -41,6 +41,7 @@ SCRIPTS = {
     ),
     "photos": ("{mgnet} {data}/samples --threshold 0.01", "Lowest IoU"),
     "ray_casting": ("{meshes}/chair/test out", ""),
+    "reconstruct_speed": ("{mgnet} --pictures 2 --threshold 0.01", "each of 2 pictures"),
     "recipes": ("{meshes} --config {data}/tiny.yaml", "as fast"),
     "retrieval_memory": ("--shapes 200", "mAP"),
     "svm_scaling": ("--classes 3 --width 8", r"\| 3 \|"),

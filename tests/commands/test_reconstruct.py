@@ -111,7 +111,8 @@ def test_the_object_is_found_or_picked_unless_a_mask_is_given(reconstruct, tmp_p
 
 
 def test_many_pictures_give_the_shapes_of_each_alone(multi_task_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("shapelight.inference.reconstructor.MANY", 2)
+    for module in ("reconstructor", "fast"):
+        monkeypatch.setattr(f"shapelight.inference.{module}.FEWEST_TO_LIGHTEN", 2)
     paths = [draw(tmp_path / f"{name}.png", name) for name in ("chair_0", "lamp_0", "mug_0")]
     paths.insert(1, tmp_path / "absent.png")
     reconstructor = Reconstructor(checkpoint(multi_task_run), LOW)
