@@ -129,8 +129,12 @@ def run_on_slurm(fits: list[Fit], folder: Path, parameters: dict[str, Any]) -> I
         # With one name, a job that is submitted again waits for the earlier one and finds it done.
         digest = blake2b(bytes(fit.folder), digest_size=6).hexdigest()
         after = f",afterany:{jobs[fit.after].job_id}" if fit.after in jobs else ""
-        own = {"job_name": f"shapelight-{digest}", "dependency": f"singleton{after}"}
-        own |= {"nodes": fit.trainer["num_nodes"], "ntasks_per_node": tasks}
+        own = {
+            "job_name": f"shapelight-{digest}",
+            "dependency": f"singleton{after}",
+            "nodes": fit.trainer["num_nodes"],
+            "ntasks_per_node": tasks,
+        }
         try:
             executor = submitit.SlurmExecutor(folder, max_num_timeout=MOST_TIMEOUTS)
             executor.update_parameters(**{"time": SLURM_MINUTES} | parameters | own)

@@ -49,7 +49,7 @@ def comparison_tables(
     table = Table(
         name if split == "test" else "validation",
         "Test metrics" if split == "test" else "Validation metrics at the last epoch",
-        describe_data(runs),
+        describe_data(runs, split),
         ["method"],
         list(map(heading, names)),
         [row for row in rows if any(row.cells)],

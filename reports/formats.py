@@ -32,6 +32,8 @@ LATEX_TABLE = r"""\begin{table}[htbp]
 \ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0
 \end{table}
 """
+# The mean stays on its row's line, with the interval below it.
+LATEX_INTERVAL = r"\begin{tabular}[t]{@{}c@{}}%s\\[-0.6ex]{\scriptsize[%s}\end{tabular}"
 SPREAD_NOTE = "A cell is the mean ± the sample standard deviation over {} seeds."
 INTERVAL_NOTE = (
     "A cell is the mean of the differences between runs with the same seed, over {} seeds, and "
@@ -83,7 +85,7 @@ def _latex_table(table: Table) -> str:
     def cell(text: str, bold: bool) -> str:
         text = text.replace("-", "$-$").replace("±", LATEX_SYNTAX["±"])
         mean, _, interval = text.partition(" [")
-        text = rf"\shortstack{{{mean}\\{{\scriptsize[{interval}}}}}" if interval else text
+        text = LATEX_INTERVAL % (mean, interval) if interval else text
         return rf"\textbf{{{text}}}" if bold else text
 
     grid, notes = _grid(table, escaped, cell)

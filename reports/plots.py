@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ DETAILS = re.compile(
 )
 LMPF_WEIGHTS = ["train/w1", "train/w2"]
 # Users' names stay text, and the same runs give the same file.
-STYLE = {"text.parse_math": False, "svg.hashsalt": "", "axes.grid": True, "grid.alpha": 0.25}
+STYLE: Any = {"text.parse_math": False, "svg.hashsalt": "", "axes.grid": True, "grid.alpha": 0.25}
 UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -89,7 +90,9 @@ def plot_comparison(
                 _draw_curves(panel, [each for each in own if key in each.means], key, number)
             if has_weights:
                 _draw_weights(panels[-1], own, number)
-        figure.suptitle("; ".join(sorted({describe_data([run]) for run in runs})[:2]), size=10)
+        figure.suptitle(
+            "; ".join(sorted({describe_data([run], "val") for run in runs})[:2]), size=10
+        )
         _legend(figure, list(methods))
 
 

@@ -132,10 +132,16 @@ def tested_counts(runs: list[Run]) -> dict[str, int]:
     return {name: counts[name] for name in order if name in counts}
 
 
-def describe_data(runs: list[Run]) -> str:
+def describe_data(runs: list[Run], split: str = "test") -> str:
     first, counts = runs[0], tested_counts(runs)
     classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
-    text = f"{first.source}, {first.split} split, {classes}, {sum(counts.values()):,} test shapes"
+    shapes = f"{sum(counts.values()):,} test shapes"
+    if split == "val":
+        held = {
+            name: run.shapes[name] - sum(run.counts[name]) for run in runs for name in run.counts
+        }
+        shapes = f"{sum(held.values()):,} validation shapes"
+    text = f"{first.source}, {first.split} split, {classes}, {shapes}"
     return text + f", {first.resolution}³ voxels" * first.reconstructs
 
 

@@ -44,6 +44,7 @@ SCRIPTS = {
     "reconstruct_speed": ("{mgnet} --pictures 2 --threshold 0.01", "each of 2 pictures"),
     "recipes": ("{meshes} --config {data}/tiny.yaml", "as fast"),
     "retrieval_memory": ("--shapes 200", "mAP"),
+    "show_and_report": ("{mvcnn.parent.parent} {mvcnn}", "show best.ckpt"),
     "svm_scaling": ("--classes 3 --width 8", r"\| 3 \|"),
 }
 

@@ -8,7 +8,7 @@ options:
   model.stages.autoencoder.epochs: 12
   model.stages.image.epochs: 6
   model.stages.joint.epochs: 12
-  trainer.check_val_every_n_epoch: 3
+  trainer.check_val_every_n_epoch: 6
 variants:
   residual:
     model.stages.autoencoder.losses.contour: 0

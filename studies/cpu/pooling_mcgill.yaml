@@ -15,7 +15,7 @@ options:
   data.image_size: 64
   data.view_size: 96
   data.val_fraction: 0.25
-  trainer.check_val_every_n_epoch: 8
+  trainer.check_val_every_n_epoch: 16  # Only at the end: 31 shapes are too few to choose an epoch.
 variants:
   max: {model.pooling: max}
   mean: {model.pooling: mean}

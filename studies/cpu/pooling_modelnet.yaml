@@ -14,7 +14,7 @@ options:
   data.image_size: 48
   data.view_size: 72
   data.val_fraction: 0.2
-  trainer.check_val_every_n_epoch: 2
+  trainer.check_val_every_n_epoch: 4  # Only at the end, so that the last epoch is the one tested.
 variants:
   max: {model.pooling: max}
   mean: {model.pooling: mean}
