@@ -28,7 +28,8 @@ def report(
         table: Only this kind. The metrics of models that retrieve are `pooling`, and 3 to 5 are
             the 3DMGNet paper's tables.
         baseline: The row from which to give paired differences. A study's is its first variant.
-        metrics: The columns and curves, as keys of results.json such as map,nn or 'iou@0.3/*'.
+        metrics: The columns and curves, by their names in results.json and metrics.csv, such as
+            map,w1 or 'iou@0.3/*'.
         plot: Also draws the methods' curves side by side into this PNG, PDF or SVG file.
         force: Replace that file if it exists.
         json: Print the tables as JSON.

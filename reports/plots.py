@@ -73,14 +73,9 @@ def plot_comparison(
     }
     held = sorted({key for own in methods.values() for curves in own for key in curves.means})
     names = [key.partition("/")[2] for key in held]
-    shown, asked = chosen(names, [], DETAILS), chosen(names, metrics, DETAILS)
-    keys = [
-        key
-        for key, name in zip(held, names, strict=True)
-        if name in (shown if key.startswith("train/") or name.endswith("_loss") else asked)
-    ]
+    shown = chosen(names, metrics, DETAILS) or chosen(names, [], DETAILS)
+    keys = [key for key, name in zip(held, names, strict=True) if name in shown]
     has_weights = set(LMPF_WEIGHTS) <= set(keys)
-    keys = [key for key in keys if not (has_weights and key in LMPF_WEIGHTS)]
 
     with _panels(len(keys) + has_weights, path, overwrite) as (figure, panels):
         for number, own in enumerate(methods.values()):
@@ -112,8 +107,8 @@ def _draw_weights(panel: Axes, runs: list[Curves], number: int) -> None:
     panel.set_title("LMPF's weights, ending at the dot", size=10)
     for curves in runs:
         w1, w2 = (curves.logged.get(key, []) for key in LMPF_WEIGHTS)
-        panel.plot(w1, w2, linewidth=1, alpha=0.6, **_style(number))
-        panel.plot(w1[-1:], w2[-1:], marker="o", markersize=4, **_style(number))
+        panel.plot(w1, w2, linewidth=0.8, alpha=0.4, **_style(number))
+        panel.plot(w1[-1:], w2[-1:], marker="o", mec="white", zorder=3, **_style(number))
 
 
 def _style(number: int) -> dict:

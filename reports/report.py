@@ -20,9 +20,8 @@ def make_tables(
 ) -> list[Table]:
     """Every table, once for each task and data set. A study's baseline is its first variant."""
     runs = [_with_validation(run) if baseline or run.variants else run for run in runs]
-    held = sorted({key.partition("/")[2] for run in runs for key in run.results})
-    if unknown := [pattern for pattern in metrics if not fnmatch.filter(held, pattern)]:
-        raise unknown_choice("metric", unknown[0], held)
+    if metrics:
+        _check_metrics(runs, metrics)
     groups, tables = by_data(runs), []
     labels = dict.fromkeys(label for group in groups for label in by_experiment(group))
     if baseline is not None and baseline not in labels:
@@ -37,6 +36,8 @@ def make_tables(
 
 
 def only_table(tables: list[Table], name: str | None) -> list[Table]:
+    if not tables:
+        raise InputError("None of these metrics is in results.json. Add one that is to --metrics.")
     if not (kept := [table for table in tables if name in (None, table.name)]):
         names = ", ".join(sorted({table.name for table in tables}))
         raise InputError(f"These runs do not fill table {name}. For --table, choose from: {names}.")
@@ -57,6 +58,14 @@ def write_study_report(out: Path, failures: dict[str, str]) -> list[Table]:
         with replacing(out / f"report.{suffix}") as partial:
             partial.write_text(text, encoding="utf-8")
     return tables
+
+
+def _check_metrics(runs: list[Run], patterns: Sequence[str]) -> None:
+    """One that is only logged in training has a curve, though no column."""
+    keys = {key for run in runs for key in (*run.results, *read_curves(run.folder).means)}
+    held = sorted({key.partition("/")[2] for key in keys})
+    if unknown := [pattern for pattern in patterns if not fnmatch.filter(held, pattern)]:
+        raise unknown_choice("metric", unknown[0], held)
 
 
 def _with_validation(run: Run) -> Run:
