@@ -36,7 +36,7 @@ def liblinear(known: np.ndarray, labels: np.ndarray, unseen: np.ndarray) -> np.n
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--classes", type=int, nargs="+", default=[50, 100, 200, 400])
-    parser.add_argument("--baseline-up-to", type=int, default=200)
+    parser.add_argument("--baseline-up-to", type=int, default=100)
     parser.add_argument("--shapes", type=int, default=20, help="for each class")
     parser.add_argument("--width", type=int, default=512)
     options = parser.parse_args()

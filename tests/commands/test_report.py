@@ -339,7 +339,7 @@ def test_curves_weigh_rows_by_steps_and_give_the_last_validation(add_run, report
         report("--plot", str(plot))
     colours = {colour for _, colour in Image.open(plot).convert("RGB").getcolors(1 << 24)}
     assert {(31, 119, 180), (255, 127, 14)} <= colours
-    report("--plot", str(tmp_path / "own.svg"), "--metrics", "nn,own_loss")
+    report("--plot", str(tmp_path / "own.svg"), "--metrics", "map")
     assert (tmp_path / "own.svg").read_text().count('id="axes_') == 1
     with pytest.raises(InputError, match="None of these metrics is in results"):
         report("--metrics", "own_loss")
