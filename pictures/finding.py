@@ -54,7 +54,7 @@ class FoundObject:
             colour and self.photo.size == R2N2_SIZE
         )
         if reframe and not as_in_data_set:
-            return to_view(around(self.picture, self.box, detail * size), colour)
+            return to_view(around(self.picture, self.box, size, detail), colour)
         return to_view(padded(self.picture, size), colour)
 
     def shown(self, side: int = 256) -> Image.Image:
@@ -62,7 +62,7 @@ class FoundObject:
         scale = side / max(self.photo.size)
         size = max(1, round(scale * self.photo.width)), max(1, round(scale * self.photo.height))
         photo, alpha = (
-            each.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+            each.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
             for each in (self.photo, self.picture.getchannel("A"))
         )
         tile = Image.new("RGB", size, VEIL_COLOUR)

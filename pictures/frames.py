@@ -59,7 +59,7 @@ def _bar(lines: np.ndarray) -> int:
     if len(lines) < 4 * BLURRED_LINES:
         return 0
     colour = np.median(sampled[0], axis=0).astype(np.int16)
-    distance = np.abs(sampled - colour).max(2)
+    distance = np.maximum.reduce([abs(sampled[..., at] - level) for at, level in enumerate(colour)])
     width = int(np.argmax((distance > BAR_SPREAD).mean(1) > 1 - STEP_SHARE))
     near = distance[width : width + BLURRED_LINES]
     stepped = np.flatnonzero((near > BAR_STEP).mean(1) >= STEP_SHARE)

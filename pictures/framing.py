@@ -2,6 +2,7 @@
 
 import numpy as np
 from PIL import Image
+from PIL.Image import Resampling
 
 from .regions import HALF_OPAQUE, Box
 
@@ -15,15 +16,26 @@ def padded(picture: Image.Image, size: int) -> Image.Image:
     return _square(picture, picture.width / 2, picture.height / 2, max(picture.size), size)
 
 
-def around(picture: Image.Image, box: Box, size: int) -> Image.Image:
+def around(picture: Image.Image, box: Box, size: int, detail: int = 1) -> Image.Image:
+    """The square around a box, `detail` times as large as the `size` that it will end in."""
     left, top, right, bottom = box
+    # Where detail is to spare on both sides, the cheaper filter gives the same.
+    ample = detail > 1 and max(right - left, bottom - top) >= 2 * size
+    resample, size = Resampling.BILINEAR if ample else Resampling.LANCZOS, detail * size
     # A margin of whole pixels keeps the object's ends sharp for the tight framing that follows.
     margin = round(size * (1 - OBJECT_SHARE) / 2)
     side = max(right - left, bottom - top) * size / (size - 2 * margin)
-    return _square(picture, (left + right) / 2, (top + bottom) / 2, side, size)
+    return _square(picture, (left + right) / 2, (top + bottom) / 2, side, size, resample)
 
 
-def _square(picture: Image.Image, x: float, y: float, side: float, size: int) -> Image.Image:
+def _square(
+    picture: Image.Image,
+    x: float,
+    y: float,
+    side: float,
+    size: int,
+    resample: Resampling = Resampling.LANCZOS,
+) -> Image.Image:
     """The square about (x, y), transparent beyond the picture. Pillow premultiplies by alpha."""
     scale = size / side
     left, top = x - side / 2, y - side / 2
@@ -32,7 +44,7 @@ def _square(picture: Image.Image, x: float, y: float, side: float, size: int) ->
     start = np.ceil(-origin * scale - 1e-6).clip(0, size - 1).astype(int)
     stop = np.floor((picture.size - origin) * scale + 1e-6).clip(start + 1, size).astype(int)
     source = (np.array([start, stop]) / scale + origin).clip(0, picture.size)
-    part = picture.resize(tuple(stop - start), Image.Resampling.LANCZOS, tuple(source.ravel()))
+    part = picture.resize(tuple(stop - start), resample, tuple(source.ravel()))
     square = Image.new("RGBA", (size, size))
     square.paste(part, tuple(start))
     return square

@@ -8,6 +8,7 @@ from drawn import clutter
 from finders import MiddleFinder
 from layouts import mesh_of
 from PIL import Image
+from pillow_heif import register_heif_opener
 from runs import checkpoint, lightning
 
 from shapelight.datamodules import Needs, ToyShapes
@@ -190,3 +191,13 @@ def test_one_bad_picture_stops_a_fusion(reconstruct, tmp_path):
     with pytest.raises(InputError, match=r"(?s)1 of 2 files.*absent\.png"):
         reconstruct(good, tmp_path / "absent.png", "--fuse")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_folders_phone_pictures_are_read_and_raw_ones_are_named(reconstruct, tmp_path, capsys):
+    picture = Image.open(draw(tmp_path / "in" / "a.png"))
+    register_heif_opener()
+    for name in ("b.avif", "c.HEIC"):
+        picture.save(tmp_path / "in" / name)
+    (tmp_path / "in" / "d.cr2").touch()
+    assert reconstruct(tmp_path / "in")[::2] == ["a.glb", "b.glb", "c.glb"]
+    assert "d.cr2" in capsys.readouterr().err
