@@ -74,5 +74,5 @@ def _describe(
         rows[str(path)] = unit_blocks(description.descriptor[None], describer.blocks)[0]
 
     about = {"up": up, "default_up": describer.spec.up}
-    outcomes = describer.describe_all(files, lambda path: read_as_indexed(path, about, up), False)
+    outcomes = describer.describe_all(files, lambda path: read_as_indexed(path, about, up))
     for_each_outcome(files, outcomes, keep, "Describing")

@@ -16,6 +16,7 @@ def index(
     backbone: str | None = None,
     weights: Path | None = None,
     up: UpAxis | None = None,
+    photos: bool = True,
 ) -> None:
     """Makes a folder of meshes searchable. Run again, it handles only what has changed.
 
@@ -29,8 +30,10 @@ def index(
         up: The axis that points up in the files. The default is the format's own (glTF, FBX,
             3MF), or else that of the model's training data. A pretrained backbone needs it only
             for photos and thumbnails, and takes y for OBJ and z for the rest.
+        photos: Let pictures search a new index. --no-photos is quicker, and makes it smaller.
     """
-    update = inference.update_index(folder, out, chosen_describer(ckpt_path, backbone, weights), up)
+    describer = chosen_describer(ckpt_path, backbone, weights)
+    update = inference.update_index(folder, out, describer, up, photos)
     count = update.described + update.kept
     notice(
         f"Shapes in {out}: {count} ({update.described} new or changed, {update.kept} known, "

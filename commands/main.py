@@ -2,11 +2,11 @@
 
 import gc
 import sys
-from importlib import import_module
 from types import ModuleType
 
 from ..support.classes import import_users
 from ..support.errors import InputError, unknown_choice
+from ..support.lazy import import_quickly
 
 TRAINER_COMMANDS = {
     "fit": "train a model, then test its best checkpoint",
@@ -46,12 +46,7 @@ def usage() -> str:
 
 
 def _load(name: str) -> ModuleType:
-    """Imports a sibling without the garbage collector, which would scan torch again and again."""
-    gc.disable()
-    try:
-        return import_module(f".{name}", __package__)
-    finally:
-        gc.enable()
+    return import_quickly(f".{name}", __package__)
 
 
 def do_imports(arguments: list[str]) -> list[str]:

@@ -96,6 +96,7 @@ def search(
         return search_objects(found) if separate else pooled.update(found)
 
     if masks:
+        shapes.check_takes_pictures()
         _ = shapes.describer  # A model that cannot be loaded is no fault of a picture.
     try:
         for_each_file([*meshes, *masks], take, "Searching")

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors.torch
 import torch
+from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,23 +23,32 @@ from ..models.batch import DataSpec
 from ..models.checkpoint import check_weights, load_network
 from ..models.devices import best_device
 from ..models.network import Architecture, ShapeNetwork
-from ..pictures.finding import FoundObject
 from ..support.errors import InputError
 from .fast import QuickNetwork, in_batches
 from .index_store import Description, IndexStore, damaged
 from .inputs import rendered_images, rendered_shape
-from .photos import object_image
 from .space import Block
 from .thumbnails import scene_thumbnail
+
+if TYPE_CHECKING:
+    from ..pictures.finding import FoundObject
+    from .view_matching import Codes
 
 Item = TypeVar("Item")
 
 
 class Prepared(NamedTuple):
-    """A mesh, ready for the network. `description` holds what needs none."""
+    """A mesh, ready for the network.
+
+    Attributes:
+        images: [V, C, S, S], which give the descriptor.
+        description: What needs no network.
+        photo_views: The pictures that photos are matched against, if those are others.
+    """
 
     images: Tensor
     description: Description
+    photo_views: Sequence[Image.Image] = ()
 
 
 class Describer:
@@ -60,7 +70,10 @@ class Describer:
         self.network = ShapeNetwork(architecture, spec).to(self.device).eval()
         parts = dict(self.network.named_children())
         self.parts = nn.ModuleDict({k.replace("classifier", "centres"): parts[k] for k in parts})
-        self.quick = QuickNetwork(self.network, self.run, exact="kind" not in settings)
+
+    @cached_property
+    def quick(self) -> QuickNetwork:
+        return QuickNetwork(self.network, self.run, exact="kind" not in self.settings)
 
     @staticmethod
     def pretrained(backbone: str | None = None, weights: str | Path | None = None) -> "Describer":
@@ -147,17 +160,23 @@ class Describer:
         return torch.from_numpy(self.describe_query(mesh).descriptor)
 
     def describe_query(self, mesh: Mesh) -> Description:
-        return self.finish([self.prepare(mesh, stored=False)])[0]
+        return self.finish([self.prepare(mesh, photos=False)])[0]
 
     def describe_all(
-        self, items: Sequence[Item], read: Callable[[Item], Mesh], stored: bool = True
+        self, items: Sequence[Item], read: Callable[[Item], Mesh], photos: bool = False
     ) -> Iterator[Description | InputError]:
-        """Unless they are to be `stored`, it leaves out what only photos are matched against."""
-        size = self.quick.get_ready(len(items), self.images_shape)
-        return in_batches(items, lambda item: self.prepare(read(item), stored), self.finish, size)
+        """With `photos`, it adds what only photos are matched against."""
+        size = self.get_ready(len(items), photos)
+        return in_batches(items, lambda item: self.prepare(read(item), photos), self.finish, size)
 
-    def describe_objects(self, objects: Sequence[FoundObject]) -> np.ndarray:
+    def get_ready(self, meshes: int, photos: bool) -> int:
+        """Prepares for so many meshes, and returns their batch size."""
+        return self.quick.get_ready(meshes, self.images_shape)
+
+    def describe_objects(self, objects: "Sequence[FoundObject]") -> "np.ndarray | list[Codes]":
         """The descriptor of pictures of one object."""
+        from .photos import object_image
+
         images = torch.stack([object_image(found, self.spec) for found in objects])
         return self.quick(images[None])[0].numpy()
 
@@ -166,7 +185,7 @@ class Describer:
         """That of a mesh's images, [V, C, S, S]."""
         return rendered_shape(self.spec)
 
-    def prepare(self, mesh: Mesh, stored: bool) -> Prepared:
+    def prepare(self, mesh: Mesh, photos: bool) -> Prepared:
         scene = Scene.of_mesh(mesh)
         # A random rig has one seed for all files, so that copies of a shape look alike.
         views = scene.views(cameras(self.spec.rig), self.spec.view_size)

@@ -13,7 +13,6 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from ..models.devices import best_device as best_device
 from ..models.devices import true_float32
 from ..support.errors import InputError
 

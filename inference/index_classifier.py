@@ -49,22 +49,19 @@ class IndexClassifier:
         self.threshold = self._held_out_threshold() if threshold is None else threshold
 
     def label(self, mesh: str | Path, up: "UpAxis | None" = None) -> Label:
-        return self._label(self.index.query(mesh, up).point)
+        return self.label_point(self.index.query(mesh, up).point)
 
     def label_all(
         self, meshes: Sequence[Path], up: "UpAxis | None" = None
     ) -> Iterator[Label | InputError]:
         queries = self.index.queries(meshes, up)
         return (
-            each if isinstance(each, InputError) else self._label(each.point) for each in queries
+            each if isinstance(each, InputError) else self.label_point(each.point)
+            for each in queries
         )
 
-    def class_of(self, name: str) -> str | None:
-        """That of an indexed shape, if it has one."""
-        place = self._labels[self.index.names.index(name)]
-        return self.classes[place] if place >= 0 else None
-
-    def _label(self, point: np.ndarray) -> Label:
+    def label_point(self, point: np.ndarray) -> Label:
+        """For the `point` of one of the index's queries."""
         cosines = self.index.descriptors @ point
         likeness = np.array([_likeness(cosines[rows]) for rows in self._members])
         return Label.of(self.classes, likeness / TEMPERATURE, float(likeness.max()), self.threshold)

@@ -26,11 +26,17 @@ CREATE TABLE weights (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE space (matrix BLOB);
 CREATE TABLE shapes (
     name BLOB PRIMARY KEY, stamp TEXT, digest BLOB,
-    moments BLOB, descriptor BLOB, views BLOB, thumbnail BLOB
+    moments BLOB, descriptor BLOB, views BLOB, thumbnail BLOB, details BLOB
 );
 CREATE INDEX digests ON shapes (digest);
 """
-ARRAY_TYPES = {"descriptor": "<f4", "moments": "<f4", "views": "i1", "matrix": "<f4"}
+ARRAY_TYPES = {
+    "descriptor": "<f4",
+    "moments": "<f4",
+    "matrix": "<f4",
+    "views": "i1",
+    "details": "i1",
+}
 ABOUT_TYPES: dict[str, Any] = {"model": dict, "fingerprint": str, "root": str, "up": str | None}
 CHECKSUM_BYTES = 4
 REBUILD = "Delete it and run `lightning index` again."
@@ -43,13 +49,15 @@ class Description(NamedTuple):
         descriptor: float32 [D].
         thumbnail: A WebP picture.
         moments: float32, as `Posed` has them, by which a copy is known.
-        views: int8, what photos are matched against. A trained model gives none.
+        views: int8, the summaries that photos are matched against. A trained model gives none.
+        details: int8, those views' details.
     """
 
     descriptor: np.ndarray
     thumbnail: bytes
     moments: np.ndarray = np.empty(0, np.float32)
     views: np.ndarray = np.empty(0, np.int8)
+    details: np.ndarray = np.empty(0, np.int8)
 
 
 def is_index(folder: Path) -> bool:

@@ -48,6 +48,7 @@ def update_index(
     out: str | Path,
     describer: "Describer | None" = None,
     up: UpAxis | None = None,
+    photos: bool = True,
 ) -> IndexUpdate:
     """Makes the index `out` hold the meshes below `folder`, describing only new and changed ones.
 
@@ -56,6 +57,7 @@ def update_index(
         out: An index, or a new or empty folder for one.
         describer: The model. The default is the index's own, or for a new one a pretrained one.
         up: The up axis of all the files. The default is the index's own rule.
+        photos: Whether a new index can be searched by pictures.
     """
     root, out = Path(folder).resolve(), Path(out)
     if not root.is_dir():
@@ -70,11 +72,11 @@ def update_index(
         with FileLock(out / LOCK, timeout=0):
             if describer and not is_index(out):
                 remove_partial_files(out)
-                about = describer.about | {"root": str(root), "up": up, "unfinished": True}
-                create_store(out, about, describer.packed_weights())
+                about = {"root": str(root), "up": up, "photos": photos, "unfinished": True}
+                create_store(out, describer.about | about, describer.packed_weights())
             with open_store(out) as store:
                 describer = describer and _own_model(store, describer)
-                _check_same(store, root, up)
+                _check_same(store, root, up, photos)
                 store.note(root=str(root), mounts=_mounts(store, root, names))
                 return _update(store, describer, root, names)
     except Timeout as error:
@@ -103,8 +105,10 @@ def _own_model(store: IndexStore, given: "Describer") -> "Describer":
     )
 
 
-def _check_same(store: IndexStore, root: Path, up: str | None) -> None:
+def _check_same(store: IndexStore, root: Path, up: str | None, photos: bool) -> None:
     about = store.about
+    if not photos and about.get("photos", True):
+        raise _refusal(store, "was made without --no-photos")
     if up not in (None, about["up"]):
         made = f"with --up {about['up']}, not {up}" if about["up"] else "without --up"
         raise _refusal(store, f"was made {made}")
@@ -181,7 +185,9 @@ def _describe(
 ) -> None:
     store.note(unfinished=True)
     about, paths = store.about, [root / next(iter(copies)) for copies in waiting.values()]
-    outcomes = describer.describe_all(paths, lambda path: read_as_indexed(path, about, about["up"]))
+    outcomes = describer.describe_all(
+        paths, lambda path: read_as_indexed(path, about, about["up"]), about.get("photos", True)
+    )
     for digest, outcome in zip(waiting, progress(outcomes, "Indexing", len(paths)), strict=True):
         first, *others = copies = waiting[digest]
         if isinstance(outcome, InputError):

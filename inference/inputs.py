@@ -1,4 +1,4 @@
-"""A user's pictures and meshes as the images that a model saw in training."""
+"""A user's meshes as the images that a model saw in training."""
 
 from pathlib import Path
 
@@ -6,21 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..datamodules import products
-from ..datamodules.records import Collection, Shape
 from ..geometry import UpAxis, cameras
 from ..models.batch import DataSpec
 from ..models.preprocess import to_images
-from .fast import best_device as best_device
 from .index_files import mesh_digest
-from .photos import find_object, object_image
-
-
-def picture_image(
-    path: Path, spec: DataSpec, mask: Path | None = None, reframe: bool = True
-) -> Tensor:
-    """The object in a picture as a float image [C, S, S]."""
-    return object_image(find_object(path, mask), spec, reframe)
 
 
 def rendered_images(views: np.ndarray, spec: DataSpec) -> Tensor:
@@ -40,6 +29,9 @@ def rendered_shape(spec: DataSpec) -> tuple[int, ...]:
 
 def training_views(path: Path, spec: DataSpec, up: UpAxis | None = None) -> np.ndarray:
     """The uint8 views [V, H, W] that a data set would hold of this mesh file."""
+    from ..datamodules import products  # Slow to import, and an index does without it.
+    from ..datamodules.records import Collection, Shape
+
     shape = Shape(path.name, 0, mesh=str(path), up=up)
     alone = Collection(path.parent, "meshes", "none", spec.classes, [shape])
     return products.views(alone, spec, lambda _: mesh_digest(path), False).make(shape)

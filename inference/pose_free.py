@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import asdict
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,84 +19,129 @@ from ..geometry.principal_pose import principal_pose
 from ..geometry.relief import relief_views
 from ..geometry.scene import Scene
 from ..models.batch import DataSpec
-from ..pictures.finding import FoundObject
 from .describer import Describer, Prepared
+from .fast import QuickNetwork
 from .index_store import Description
 from .space import Block
 from .thumbnails import scene_thumbnail
-from .view_matching import view_codes
+from .view_matching import GRID, Codes
+
+if TYPE_CHECKING:
+    from ..pictures.finding import FoundObject
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-IMAGE_SIZE, VIEW_SIZE, OBJECT_SHARE = 112, 224, 0.95
-MEASURES_WEIGHT = 0.85
+# Photos need the finer pictures. Meshes are told apart no better by them.
+MESH_IMAGE, PHOTO_IMAGE = 112, 182
+OBJECT_SHARE = 0.95
+MEASURES_WEIGHT = 0.6
 CORNER = math.degrees(math.asin(3**-0.5))
-# A cube's six sides, and four of its corners. On a symmetric shape, the others would mirror these.
-PRINCIPAL_RIG = [
-    *(Camera(azimuth, 0) for azimuth in (0, 90, 180, 270)),
-    *(Camera(90, elevation) for elevation in (90, -90)),
-    *(Camera(45 + 90 * turn, CORNER * (-1) ** turn) for turn in range(4)),
-]
-# Around the upright shape, from as near and as high as people take photos.
-PHOTO_RIG = [
-    Camera(azimuth + 90 * turn, elevation, distance=2.9, field_of_view=42)
-    for azimuth, elevation in ((20, 10), (50, 28))
-    for turn in range(4)
-]
+# Sides and corners of a cube, and whether the picture lies on its side: the pose does not say
+# which way is up. On a symmetric shape, other views would mirror these.
+PRINCIPAL_RIG = {
+    Camera(0, 0): False,
+    Camera(90, 0): False,
+    Camera(90, 90): False,
+    Camera(45, CORNER): False,
+    Camera(270, 0): True,
+    Camera(135, -CORNER): True,
+    Camera(315, -CORNER): True,
+}
+# Around the upright shape, from as near and as high as people take photos. A photo's mirror image
+# stands in for the views between.
+PHOTO_RIG = [Camera(28 + 90 * turn, 24, distance=2.9, field_of_view=42) for turn in range(4)]
+# What the background counts beside the object. A found outline is too rough to cut along.
+BACKGROUND_WEIGHT = 0.1
+# A photo that its object fills so far may have been cut to it, better than the found box is.
+CLOSE_CUT = 1 / 3
 
 
 def pose_free_settings(backbone: str | None) -> dict[str, Any]:
-    spec = DataSpec([], "", "", VIEW_SIZE, False, IMAGE_SIZE, None, 32)
+    spec = DataSpec([], "", "", 2 * PHOTO_IMAGE, False, PHOTO_IMAGE, None, 32)
     return {"kind": "pose_free", "backbone": backbone or DEFAULT_BACKBONE, "spec": asdict(spec)}
 
 
 class PoseFreeDescriber(Describer):
-    """A descriptor is the mean of the views' features, followed by the surface's measures.
+    """A descriptor is each feature's largest and least over the views, then the surface's measures.
 
     Its images have two channels: the grey, and the share of each pixel that the object covers.
     """
 
     @property
     def blocks(self) -> list[Block]:
-        return [(self.network.backbone.width, 1.0), (MEASURES, MEASURES_WEIGHT)]
+        return [(2 * self.network.backbone.width, 1.0), (MEASURES, MEASURES_WEIGHT)]
+
+    @cached_property
+    def quick(self) -> QuickNetwork:
+        """For meshes: the same weights, set up for the smaller images."""
+        small = deepcopy(self.network, {id(each): each for each in self.network.parameters()})
+        if hasattr(small.backbone.net, "set_input_size"):
+            small.backbone.net.set_input_size(img_size=(MESH_IMAGE, MESH_IMAGE))
+        return QuickNetwork(small, self.run)
+
+    @cached_property
+    def for_photos(self) -> QuickNetwork:
+        return QuickNetwork(self.network, _cells)
 
     @property
     def images_shape(self) -> tuple[int, ...]:
-        return len(PRINCIPAL_RIG) + len(PHOTO_RIG), 2, IMAGE_SIZE, IMAGE_SIZE
+        net = self.network.backbone.net
+        is_fixed = getattr(net, "pretrained_cfg", {"fixed_input_size": True})["fixed_input_size"]
+        side = PHOTO_IMAGE if is_fixed and not hasattr(net, "set_input_size") else MESH_IMAGE
+        return len(PRINCIPAL_RIG), 2, side, side
 
-    def prepare(self, mesh: Mesh, stored: bool) -> Prepared:
-        scene = Scene.of_mesh(mesh)
+    def get_ready(self, meshes: int, photos: bool) -> int:
+        if photos:
+            self.for_photos.get_ready(meshes, (len(PHOTO_RIG), 2, PHOTO_IMAGE, PHOTO_IMAGE))
+        return super().get_ready(meshes, photos)
+
+    def prepare(self, mesh: Mesh, photos: bool) -> Prepared:
+        scene, side = Scene.of_mesh(mesh), self.images_shape[-1]
         posed = principal_pose(scene)
-        principal = relief_views(posed.shape, PRINCIPAL_RIG, VIEW_SIZE)
-        upright = relief_views(scene, PHOTO_RIG, VIEW_SIZE) if stored else []
-        images = _images([*map(_padded, principal), *upright])
-        known = surface_measures(posed), scene_thumbnail(scene), posed.moments, _aspects(upright)
-        return Prepared(images, Description(*known))
+        views = map(_padded, relief_views(posed.shape, [*PRINCIPAL_RIG], 2 * side))
+        pictures = [
+            view.transpose(Image.Transpose.ROTATE_90) if lies else view
+            for view, lies in zip(views, PRINCIPAL_RIG.values(), strict=True)
+        ]
+        known = Description(surface_measures(posed), scene_thumbnail(scene), posed.moments)
+        upright = relief_views(scene, PHOTO_RIG, 2 * PHOTO_IMAGE) if photos else []
+        return Prepared(_images(pictures, side), known, upright)
 
     def run(self, network: Any, images: Tensor) -> Tensor:
-        """[B, V, 2, C]: each view's features as a whole, and as the mean over the object."""
+        """[B, V, C]: each view's features as a whole, plus their mean over the object."""
         greys, covered = images.flatten(0, 1).split(1, dim=1)
         whole, maps = network.backbone.output_and_last_map(greys)
-        weights = functional.adaptive_max_pool2d(covered, maps.shape[2:])
-        features = torch.stack([whole.float(), (weights * maps.float()).mean((2, 3))], dim=1)
-        return functional.normalize(features, dim=2).unflatten(0, images.shape[:2])
+        weights = functional.adaptive_avg_pool2d(covered, maps.shape[2:]) > 0
+        parts = whole.float(), (weights * maps.float()).mean((2, 3))
+        features = functional.normalize(parts[0]) + functional.normalize(parts[1])
+        return features.unflatten(0, images.shape[:2])
 
     def finish(self, batch: list[Prepared]) -> list[Description]:
-        descriptions, count = [], len(PRINCIPAL_RIG)
+        descriptions = []
         features = self.quick(torch.stack([each.images for each in batch])).numpy()
-        for (_, known), views in zip(batch, features, strict=True):
-            descriptor = np.r_[views[:count].mean((0, 1)), known.descriptor]
-            codes = view_codes(views[count:, 1], known.views)
-            descriptions.append(known._replace(descriptor=descriptor, views=codes))
+        for (_, known, upright), views in zip(batch, features, strict=True):
+            known = known._replace(descriptor=np.r_[views.max(0), views.min(0), known.descriptor])
+            if upright:
+                summaries, details = self._codes(upright)
+                known = known._replace(views=summaries.ravel(), details=details.ravel())
+            descriptions.append(known)
         return descriptions
 
-    def describe_objects(self, objects: Sequence[FoundObject]) -> np.ndarray:
-        """[pictures, 2, codes]: the `view_codes` of each picture and of its mirror image."""
-        pictures = []
-        for found in objects:
-            picture = _in_its_surroundings(found)
-            pictures += [picture, picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)]
-        features = self.quick(_images(pictures)[None])[0, :, 1].numpy()
-        return view_codes(features, _aspects(pictures)).reshape(len(objects), 2, -1)
+    def describe_objects(self, objects: "Sequence[FoundObject]") -> list[Codes]:
+        """The codes of each picture's forms."""
+        return [self._codes(_forms(found)) for found in objects]
+
+    def _codes(self, pictures: Sequence[Image.Image]) -> Codes:
+        return Codes.of(self.for_photos(_images(pictures, PHOTO_IMAGE)[None])[0].numpy(), pictures)
+
+
+def _cells(network: Any, images: Tensor) -> Tensor:
+    """[B, V, GRID GRID, C + 1], as `Codes.of` takes them."""
+    greys, covered = images.flatten(0, 1).split(1, dim=1)
+    maps = functional.normalize(network.backbone.output_and_last_map(greys)[1].float())
+    weights = functional.adaptive_avg_pool2d(covered, maps.shape[2:]).sqrt()
+    weights = BACKGROUND_WEIGHT + (1 - BACKGROUND_WEIGHT) * weights
+    cells = functional.adaptive_avg_pool2d(torch.cat([weights * maps, weights], 1), GRID)
+    return cells.flatten(2).mT.unflatten(0, images.shape[:2])
 
 
 def _padded(picture: Image.Image) -> Image.Image:
@@ -104,19 +151,19 @@ def _padded(picture: Image.Image) -> Image.Image:
     return square
 
 
-def _in_its_surroundings(found: FoundObject) -> Image.Image:
-    """The object's box. A found outline is too rough to cut along, and only weighs the features."""
-    photo = found.photo.resize(found.picture.size, reducing_gap=2).crop(found.box)
+def _forms(found: "FoundObject") -> list[Image.Image]:
+    """The object's box with its surroundings, maybe the whole photo, and their mirror images."""
+    photo = found.photo.resize(found.picture.size, reducing_gap=2)
     grey = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("L")
-    return Image.merge("LA", [grey, found.picture.crop(found.box).getchannel("A")])
+    whole = Image.merge("LA", [grey, found.picture.getchannel("A")])
+    forms = [whole.crop(found.box)]
+    if CLOSE_CUT < math.prod(forms[0].size) / math.prod(whole.size) < 1:
+        forms.append(whole)
+    return [*forms, *map(ImageOps.mirror, forms)]
 
 
-def _images(pictures: Sequence[Image.Image]) -> Tensor:
-    """[N, 2, S, S], each picture stretched to the square."""
-    size, smooth = (IMAGE_SIZE, IMAGE_SIZE), Image.Resampling.BILINEAR
+def _images(pictures: Sequence[Image.Image], side: int) -> Tensor:
+    """[N, 2, side, side], each picture stretched to the square."""
+    size, smooth = (side, side), Image.Resampling.BILINEAR
     pixels = np.array([[band.resize(size, smooth) for band in each.split()] for each in pictures])
     return torch.from_numpy(pixels) / 255
-
-
-def _aspects(pictures: Sequence[Image.Image]) -> np.ndarray:
-    return np.log([each.width / each.height for each in pictures])

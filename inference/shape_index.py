@@ -114,16 +114,25 @@ class ShapeIndex:
         """As `search_pictures`, for what `photos.find_object` gave."""
         if not objects:
             raise InputError("A search needs at least one picture.")
+        self.check_takes_pictures()
         described = self.describer.describe_objects(objects)
-        if described.ndim == 1:
+        if isinstance(described, np.ndarray):
             description = Description(described, b"")
-            return self.search_query(Query(self._placed(description), description, None), top)
+            return self.search_query(Query(self.placed(description), description, None), top)
         if self._matcher is None:
+            width = described[0].summaries.shape[1] - 1
             with open_store(self.folder) as store, store.snapshot():
                 if store.names() != self.names:
                     raise self._changed()
-                self._matcher = ViewMatcher(store.arrays("views"), described.shape[-1] - 1)
+                self._matcher = ViewMatcher(store.arrays("views"), width, self._details)
         return self._nearest(self._matcher.distances(described), top)
+
+    def check_takes_pictures(self) -> None:
+        if not self.about.get("photos", True):
+            raise InputError(
+                f"{self.folder} was made with --no-photos, so it is searched by meshes only. "
+                "Make another index without that option."
+            )
 
     def search_query(self, query: Query, top: int = 10) -> list[Match]:
         if self.version == 1:
@@ -141,7 +150,7 @@ class ShapeIndex:
     def query(self, mesh: "str | Path | Mesh", up: "UpAxis | None" = None) -> Query:
         if not isinstance(mesh, str | os.PathLike):
             description = self.describer.describe_query(mesh)
-            return Query(self._placed(description), description, None)
+            return Query(self.placed(description), description, None)
         (outcome,) = self.queries([Path(mesh)], up)
         if isinstance(outcome, InputError):
             raise outcome
@@ -164,13 +173,13 @@ class ShapeIndex:
         new = [
             path for path, (twin, _) in zip(paths, known, strict=True) if not (reusable and twin)
         ]
-        described = self.describer.describe_all(new, read, stored=False) if new else iter(())
+        described = self.describer.describe_all(new, read) if new else iter(())
 
         def as_query(twin: Description | None, own: int | None) -> Query | InputError:
             outcome = twin if reusable and twin else next(described)
             if isinstance(outcome, InputError):
                 return outcome
-            return Query(self._placed(outcome), outcome, own)
+            return Query(self.placed(outcome), outcome, own)
 
         return starmap(as_query, known)
 
@@ -192,6 +201,13 @@ class ShapeIndex:
             found = [store.get(match.name) for match in matches]
         return [description.thumbnail if description else b"" for description in found]
 
+    def _details(self, rows: np.ndarray) -> list[np.ndarray]:
+        with open_store(self.folder) as store:
+            found = [store.get(self.names[row]) for row in rows]
+        if not all(found):
+            raise self._changed()
+        return [each.details for each in found if each]
+
     def _look_up(self, path: Path) -> tuple[Description | None, int | None]:
         """What is stored of a file's content, and the row of the file itself."""
         try:
@@ -207,7 +223,8 @@ class ShapeIndex:
         names += [name for name in twins if (self.root / name).resolve() == place]
         return description, next((self._rows[name] for name in names if name in self._rows), None)
 
-    def _placed(self, description: Description) -> np.ndarray:
+    def placed(self, description: Description) -> np.ndarray:
+        """A description's point [D] among `descriptors`."""
         point = description.descriptor[None].astype(np.float32)
         return (self._space.place(point) if self.version > 1 else point)[0]
 

@@ -1,13 +1,16 @@
 """Small WebP pictures of meshes and photos, on white."""
 
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from ..geometry import Camera, Mesh
 from ..geometry.scene import Scene
-from ..pictures.finding import FoundObject
+
+if TYPE_CHECKING:
+    from ..pictures.finding import FoundObject
 
 SIDE = 128
 # ModelNet's shapes face +z once upright, and ShapeNet's +x: this sees the front of both.
@@ -26,7 +29,7 @@ def scene_thumbnail(scene: Scene) -> bytes:
     return _encoded(Image.fromarray(shaded).reduce(2))
 
 
-def object_thumbnail(found: FoundObject) -> bytes:
+def object_thumbnail(found: "FoundObject") -> bytes:
     return _encoded(found.shown(SIDE))
 
 

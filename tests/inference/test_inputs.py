@@ -10,7 +10,8 @@ from PIL import Image
 
 from shapelight.datamodules import DataSpec, Needs, ShapeFolder, ShapeNet
 from shapelight.geometry import render
-from shapelight.inference.inputs import picture_image, rendered_images, training_views
+from shapelight.inference.inputs import rendered_images, training_views
+from shapelight.inference.photos import find_object, object_image
 from shapelight.models.preprocess import COLOUR_BACKGROUND, preprocess
 from shapelight.pictures.cutout import cut_out
 
@@ -36,7 +37,7 @@ def test_a_data_sets_renderings_become_the_images_of_its_tests(tmp_path, options
         Image.open(path).resize((137, 137)).save(path)
     data = ShapeNet(root=tmp_path, image_size=32, **options)
     shape, images = first_test_shape(data)
-    assert torch.equal(picture_image(shape.pictures[0], data.spec, reframe=reframe), images[0])
+    assert torch.equal(object_image(find_object(shape.pictures[0]), data.spec, reframe), images[0])
 
 
 def test_a_data_sets_meshes_get_the_random_cameras_of_its_tests(tmp_path):
@@ -53,7 +54,7 @@ def test_an_object_off_centre_is_framed_whatever_the_models_crop(tmp_path, size,
     photo = Image.new("RGB", size, "white")
     photo.paste("red", (4, 6, 24, 46))
     photo.save(tmp_path / "photo.png")
-    low, high = box(picture_image(tmp_path / "photo.png", replace(SPEC, crop=crop)))
+    low, high = box(object_image(find_object(tmp_path / "photo.png"), replace(SPEC, crop=crop)))
     assert (low + high) / 2 == pytest.approx(0.5, abs=0.02)
     assert high - low == pytest.approx([share / 2, share], abs=0.05)
 
