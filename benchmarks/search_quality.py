@@ -98,14 +98,14 @@ def few_shot(options: argparse.Namespace) -> None:
                 shutil.copy(path, examples / name)
 
     choose(classes)
-    index = indexed(examples, kept.name, options, photos=False)
+    index = indexed(examples, kept.name, options, photos=True)
     tests = sorted(options.data.glob("*/test/*.off"))
     truth = np.array([path.parents[1].name for path in tests])
-    described = [query.description for query in index.queries(tests)]
+    described = [query.description for query in index.queries(tests, photos=True)]
 
     def labels(folder: Path) -> list[inference.Label]:
         classifier = IndexClassifier(folder)
-        return [classifier.label_point(classifier.index.placed(each)) for each in described]
+        return [classifier.label_described(each) for each in described]
 
     answers = {"index": labels(kept)}
     if options.ckpt_path:

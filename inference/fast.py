@@ -9,7 +9,8 @@ from copy import deepcopy
 from typing import Any, TypeVar
 
 import torch
-from timm.layers import BatchNormAct2d
+from timm.layers import Attention, BatchNormAct2d
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 FLOAT32_VARIABLE = "SHAPELIGHT_FLOAT32"
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose3d)
 FOLDED_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d)
+# A transformer is cast whole, or its tokens would go to float32 and back in each block.
+CAST_LAYERS = (nn.Linear, VisionTransformer, *CONVOLUTIONS)
 FOLDING_TOLERANCE = 1e-3
 # The pixels of the images that go through a network together.
 BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
@@ -63,10 +66,14 @@ def lightened(network: nn.Module, run: Callable[[Any], Tensor]) -> Any:
         if not (run(light) - expected).norm() <= FOLDING_TOLERANCE * expected.norm():
             light = deepcopy(network)
     if has_bfloat16(device):
-        cast = [each for each in light.modules() if type(each) in (nn.Linear, *CONVOLUTIONS)]
+        cast = [each for each in light.modules() if type(each) in CAST_LAYERS]
         kept = {weight: weight.data for layer in cast for weight in layer.parameters()}
         for weight, values in kept.items():
             weight.data = values.bfloat16()
+        for layer in light.modules():
+            if type(layer) is Attention and device.type == "cpu":
+                # On a few hundred tokens, two plain products beat the fused kernel.
+                vars(layer)["fused_attn"] = False
         try:
             with half_precision(device):
                 run(light)

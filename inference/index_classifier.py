@@ -8,19 +8,26 @@ import numpy as np
 
 from ..models.confidence import REJECTED_SHARE
 from ..support.errors import InputError
+from .index_store import Description
 from .labelling import Label, index_labels
 from .shape_index import ShapeIndex
+from .space import Space
+from .view_matching import mean_views
 
 if TYPE_CHECKING:
     from ..geometry import UpAxis
 
-# A class's likeness is a weighted mean of the cosines to its nearest examples.
+# A class's likeness is half a weighted mean of the cosines to its nearest examples, and half its
+# part in a ridge regression of the shape on the examples around it.
 NEAREST_WEIGHTS = 0.5 ** np.arange(4)
+NEIGHBOURS, RIDGE = 64, 0.5
 TEMPERATURE = 0.05
+# What the upright views count, where the examples have a common pose.
+UPRIGHT_SHARE = 0.42
 # Examples this alike are copies or revisions, which say nothing of how far a class reaches.
 SAME_SHAPE = 0.95
-FEWEST_HELD_OUT, MOST_HELD_OUT = 5, 500
-USUAL_THRESHOLD = 0.25
+FEWEST_HELD_OUT, MOST_HELD_OUT = 5, 200
+USUAL_THRESHOLD = 0.2
 
 
 class IndexClassifier:
@@ -34,6 +41,10 @@ class IndexClassifier:
         labels: A CSV or .cla file. The default is the names of the indexed folders.
         threshold: The confidence below which a shape is unknown. The default is one that 95% of
             the examples reach when each is held out.
+
+    Attributes:
+        is_upright: Whether it also compares the views that the index has for photos. It does if
+            held-out examples are told apart better so, as they are in a common pose.
     """
 
     def __init__(
@@ -45,41 +56,80 @@ class IndexClassifier:
         self.index = index if isinstance(index, ShapeIndex) else ShapeIndex(index)
         listed = Path(labels) if labels else None
         self.classes, self._labels = index_labels(self.index.root, self.index.names, listed)
-        self._members = [np.flatnonzero(self._labels == each) for each in range(len(self.classes))]
-        self.threshold = self._held_out_threshold() if threshold is None else threshold
+        self._labelled = np.flatnonzero(self._labels >= 0)
+        self._parts, self.is_upright = [(self.index.descriptors, 1.0)], False
+        reached, margins = self._held_out()
+        if self.index.version > 1 and len(reached) and (views := self.index.views()).size:
+            self._width = self.index.about["blocks"][0][0] // 2
+            upright = mean_views(views, self._width)
+            self._space = Space.fit(upright, [(self._width, 1.0)])
+            pose_free = self._parts
+            self._parts = [(self.index.descriptors, 1 - UPRIGHT_SHARE)]
+            self._parts.append((self._space.place(upright), UPRIGHT_SHARE))
+            also_reached, wider = self._held_out()
+            self.is_upright = len(wider) > 0 and _separation(wider) > _separation(margins)
+            reached = also_reached if self.is_upright else reached
+            self._parts = self._parts if self.is_upright else pose_free
+        if threshold is None and len(reached) >= FEWEST_HELD_OUT:
+            threshold = float(np.quantile(reached, REJECTED_SHARE))
+        self.threshold = USUAL_THRESHOLD if threshold is None else threshold
 
     def label(self, mesh: str | Path, up: "UpAxis | None" = None) -> Label:
-        return self.label_point(self.index.query(mesh, up).point)
+        (outcome,) = self.label_all([Path(mesh)], up)
+        if isinstance(outcome, InputError):
+            raise outcome
+        return outcome
 
     def label_all(
         self, meshes: Sequence[Path], up: "UpAxis | None" = None
     ) -> Iterator[Label | InputError]:
-        queries = self.index.queries(meshes, up)
         return (
-            each if isinstance(each, InputError) else self.label_point(each.point)
-            for each in queries
+            each if isinstance(each, InputError) else self.label_described(each.description)
+            for each in self.index.queries(meshes, up, photos=self.is_upright)
         )
 
-    def label_point(self, point: np.ndarray) -> Label:
-        """For the `point` of one of the index's queries."""
-        cosines = self.index.descriptors @ point
-        likeness = np.array([_likeness(cosines[rows]) for rows in self._members])
+    def label_described(self, description: Description) -> Label:
+        points = [self.index.placed(description)]
+        if self.is_upright:
+            points += [*self._space.place(mean_views(description.views[None], self._width))]
+        likeness = self._likeness(self._cosines(points), self._labelled)
         return Label.of(self.classes, likeness / TEMPERATURE, float(likeness.max()), self.threshold)
 
-    def _held_out_threshold(self) -> float:
-        points, labelled = self.index.descriptors, np.flatnonzero(self._labels >= 0)
-        reached = []
-        for row in labelled[:: -(-len(labelled) // MOST_HELD_OUT)]:
-            cosines = points[self._members[self._labels[row]]] @ points[row]
-            if len(others := cosines[cosines < SAME_SHAPE]):
-                reached.append(_likeness(others))
-        if len(reached) < FEWEST_HELD_OUT:
-            return USUAL_THRESHOLD
-        return float(np.quantile(reached, REJECTED_SHARE))
+    def class_of(self, name: str) -> str | None:
+        """That of an indexed shape, if it has one."""
+        place = self._labels[self.index.names.index(name)]
+        return self.classes[place] if place >= 0 else None
+
+    def _cosines(self, points: list[np.ndarray]) -> np.ndarray:
+        pairs = zip(self._parts, points, strict=True)
+        return np.sum([share * (part @ point) for (part, share), point in pairs], 0)
+
+    def _likeness(self, cosines: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """[classes], from the cosines [N] to all shapes, of which `rows` are the examples."""
+        rows = rows[np.argsort(-cosines[rows], kind="stable")]
+        labels, near = self._labels[rows], rows[:NEIGHBOURS]
+        among = np.sum([share * part[near] @ part[near].T for part, share in self._parts], 0)
+        mix = np.linalg.solve(among + RIDGE * np.eye(len(near)), cosines[near])
+        likeness = np.bincount(labels[:NEIGHBOURS], mix, len(self.classes)) / 2
+        for label in range(len(self.classes)):
+            if len(nearest := cosines[rows[labels == label][: len(NEAREST_WEIGHTS)]]):
+                likeness[label] += np.average(nearest, weights=NEAREST_WEIGHTS[: len(nearest)]) / 2
+        if cosines[rows[0]] >= SAME_SHAPE:
+            likeness[labels[0]] = max(cosines[rows[0]], likeness.max())
+        return likeness
+
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Examples' likeness to the rest of their class, and its lead over that to any other."""
+        reached, margins = [], []
+        for row in self._labelled[:: -(-len(self._labelled) // MOST_HELD_OUT)]:
+            own, cosines = self._labels[row], self._cosines([part[row] for part, _ in self._parts])
+            others = self._labelled[cosines[self._labelled] < SAME_SHAPE]
+            if own in self._labels[others]:
+                likeness = self._likeness(cosines, others)
+                reached.append(likeness[own])
+                margins.append(likeness[own] - np.delete(likeness, own).max(initial=0))
+        return np.array(reached), np.array(margins)
 
 
-def _likeness(cosines: np.ndarray) -> float:
-    nearest = -np.sort(-cosines)[: len(NEAREST_WEIGHTS)]
-    if nearest[0] >= SAME_SHAPE:
-        return float(nearest[0])
-    return float(np.average(nearest, weights=NEAREST_WEIGHTS[: len(nearest)]))
+def _separation(margins: np.ndarray) -> float:
+    return margins.mean() / (margins.std() + 1e-6)

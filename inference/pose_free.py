@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from ..pictures.finding import FoundObject
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-# Photos need the finer pictures. Meshes are told apart no better by them.
-MESH_IMAGE, PHOTO_IMAGE = 112, 182
+# Photos need the finer pictures. Meshes are told apart no better by them. A side must be a
+# multiple of the patches, which have 14 pixels in DINOv2 and a power of two elsewhere.
+MESH_IMAGE, PHOTO_IMAGE, OTHER_PHOTO_IMAGE = 112, 182, 192
 OBJECT_SHARE = 0.95
 MEASURES_WEIGHT = 0.6
 CORNER = math.degrees(math.asin(3**-0.5))
@@ -56,8 +57,10 @@ CLOSE_CUT = 1 / 3
 
 
 def pose_free_settings(backbone: str | None) -> dict[str, Any]:
-    spec = DataSpec([], "", "", 2 * PHOTO_IMAGE, False, PHOTO_IMAGE, None, 32)
-    return {"kind": "pose_free", "backbone": backbone or DEFAULT_BACKBONE, "spec": asdict(spec)}
+    backbone = backbone or DEFAULT_BACKBONE
+    side = PHOTO_IMAGE if "patch14" in backbone else OTHER_PHOTO_IMAGE
+    spec = DataSpec([], "", "", 2 * side, False, side, None, 32)
+    return {"kind": "pose_free", "backbone": backbone, "spec": asdict(spec)}
 
 
 class PoseFreeDescriber(Describer):
@@ -86,12 +89,13 @@ class PoseFreeDescriber(Describer):
     def images_shape(self) -> tuple[int, ...]:
         net = self.network.backbone.net
         is_fixed = getattr(net, "pretrained_cfg", {"fixed_input_size": True})["fixed_input_size"]
-        side = PHOTO_IMAGE if is_fixed and not hasattr(net, "set_input_size") else MESH_IMAGE
+        is_fixed &= not hasattr(net, "set_input_size")
+        side = self.spec.image_size if is_fixed else MESH_IMAGE
         return len(PRINCIPAL_RIG), 2, side, side
 
     def get_ready(self, meshes: int, photos: bool) -> int:
         if photos:
-            self.for_photos.get_ready(meshes, (len(PHOTO_RIG), 2, PHOTO_IMAGE, PHOTO_IMAGE))
+            self.for_photos.get_ready(meshes, (len(PHOTO_RIG), 2, *[self.spec.image_size] * 2))
         return super().get_ready(meshes, photos)
 
     def prepare(self, mesh: Mesh, photos: bool) -> Prepared:
@@ -103,7 +107,7 @@ class PoseFreeDescriber(Describer):
             for view, lies in zip(views, PRINCIPAL_RIG.values(), strict=True)
         ]
         known = Description(surface_measures(posed), scene_thumbnail(scene), posed.moments)
-        upright = relief_views(scene, PHOTO_RIG, 2 * PHOTO_IMAGE) if photos else []
+        upright = relief_views(scene, PHOTO_RIG, self.spec.view_size) if photos else []
         return Prepared(_images(pictures, side), known, upright)
 
     def run(self, network: Any, images: Tensor) -> Tensor:
@@ -131,7 +135,8 @@ class PoseFreeDescriber(Describer):
         return [self._codes(_forms(found)) for found in objects]
 
     def _codes(self, pictures: Sequence[Image.Image]) -> Codes:
-        return Codes.of(self.for_photos(_images(pictures, PHOTO_IMAGE)[None])[0].numpy(), pictures)
+        (cells,) = self.for_photos(_images(pictures, self.spec.image_size)[None])
+        return Codes.of(cells.numpy(), pictures)
 
 
 def _cells(network: Any, images: Tensor) -> Tensor:

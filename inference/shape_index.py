@@ -121,11 +121,15 @@ class ShapeIndex:
             return self.search_query(Query(self.placed(description), description, None), top)
         if self._matcher is None:
             width = described[0].summaries.shape[1] - 1
-            with open_store(self.folder) as store, store.snapshot():
-                if store.names() != self.names:
-                    raise self._changed()
-                self._matcher = ViewMatcher(store.arrays("views"), width, self._details)
+            self._matcher = ViewMatcher(self.views(), width, self._details)
         return self._nearest(self._matcher.distances(described), top)
+
+    def views(self) -> np.ndarray:
+        """int8 [N, length]: the summaries of the upright views, if it has any."""
+        with open_store(self.folder) as store, store.snapshot():
+            if store.names() != self.names:
+                raise self._changed()
+            return store.arrays("views")
 
     def check_takes_pictures(self) -> None:
         if not self.about.get("photos", True):
@@ -162,18 +166,22 @@ class ShapeIndex:
         return read_as_indexed(path, self.about, up or forced)
 
     def queries(
-        self, paths: Sequence[Path], up: "UpAxis | None" = None
+        self, paths: Sequence[Path], up: "UpAxis | None" = None, photos: bool = False
     ) -> Iterator[Query | InputError]:
-        """Each file as a query, or why it is none. Content that is indexed needs no model."""
+        """Each file as a query, or why it is none. Content that is indexed needs no model.
+
+        With `photos`, its description has the upright views too.
+        """
 
         read = partial(self.read, up=up)
         # With another up axis, the same content is another shape.
-        reusable = up in (None, self.about["up"]) or self.about["model"].get("kind") == "pose_free"
+        is_pose_free = self.about["model"].get("kind") == "pose_free" and not photos
+        reusable = is_pose_free or up in (None, self.about["up"])
         known = [self._look_up(path) for path in paths]
         new = [
             path for path, (twin, _) in zip(paths, known, strict=True) if not (reusable and twin)
         ]
-        described = self.describer.describe_all(new, read) if new else iter(())
+        described = self.describer.describe_all(new, read, photos) if new else iter(())
 
         def as_query(twin: Description | None, own: int | None) -> Query | InputError:
             outcome = twin if reusable and twin else next(described)

@@ -47,6 +47,11 @@ class Codes(NamedTuple):
         return cls(_int8(_within_1(features.sum(1)), aspects), _int8(placed, edges))
 
 
+def mean_views(summaries: np.ndarray, width: int) -> np.ndarray:
+    """[N, width]: each shape's mean feature, from its views' summaries [N, V (width + 1)]."""
+    return np.array([_unit(each.reshape(-1, width + 1)[:, :-1]).mean(0) for each in summaries])
+
+
 class ViewMatcher:
     """Holds the summaries of N shapes' views, [N, V (width + 1)].
 

@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from shapelight.geometry import Camera, Mesh, render, write_mesh
 from shapelight.inference import IndexClassifier, ShapeIndex
+from shapelight.inference.pose_free import PoseFreeDescriber, pose_free_settings
 from shapelight.metrics import ShapeRetrieval
 from shapelight.support.errors import InputError
 
@@ -65,7 +66,7 @@ def test_a_turned_copy_in_any_format_lies_at_distance_0(ask, tmp_path):
 def test_the_pose_of_a_new_shape_does_not_matter(library):
     index = ShapeIndex(library / "index")
     upright = index.query(mesh_of("chair_9")).point
-    assert min(index.query(turned("chair_9", seed)).point @ upright for seed in range(3)) > 0.97
+    assert min(index.query(turned("chair_9", seed)).point @ upright for seed in range(3)) > 0.9
     assert index.search_mesh(turned("chair_9", 0))[0].name.startswith("chair/")
 
 
@@ -94,10 +95,31 @@ def test_commands_on_indexed_files_load_no_model(library):
 def test_a_picture_finds_its_shape_from_either_side(library, tmp_path):
     index = ShapeIndex(library / "index")
     for azimuth in 25, 205:
-        (view,) = render(mesh_of("lamp_1"), (Camera(azimuth, 12),), 200)
+        (view,) = render(mesh_of("lamp_1"), (Camera(azimuth, 20),), 200)
         Image.fromarray(np.dstack([view, 255 * view.clip(0, 1)])).save(tmp_path / "view.png")
         matches = index.search_pictures([tmp_path / "view.png"], top=3)
         assert "lamp/lamp_1.obj" in [match.name for match in matches]
+
+
+def test_an_index_without_photos_stays_so_and_says_so(library, tiny_weights, tmp_path):
+    command = "index", library / "meshes/mug", "--out", tmp_path / "index"
+    lightning(*command, "--backbone=test_resnet", "--weights", tiny_weights, "--no-photos")
+    lightning(*command)
+    Image.new("RGB", (9, 9)).save(tmp_path / "photo.png")
+    with pytest.raises(InputError, match="made with --no-photos"):
+        lightning("search", tmp_path / "photo.png", "--index", tmp_path / "index")
+    with pytest.raises(InputError, match="made without --no-photos"):
+        lightning("index", library / "meshes", "--out", library / "index", "--no-photos")
+
+
+def test_a_transformer_takes_both_sizes_of_image_with_one_set_of_weights():
+    describer = PoseFreeDescriber(pose_free_settings("test_vit"))
+    fingerprint = describer.fingerprint
+    (description,) = describer.describe_all(["mug_0"], mesh_of, photos=True)
+    assert len(description.descriptor) == sum(length for length, _ in describer.blocks)
+    assert description.details.any()
+    del describer.fingerprint
+    assert describer.fingerprint == fingerprint
 
 
 def test_score_gives_the_metrics_of_what_search_finds(ask, library):

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
-from shapelight.inference import diffusion
+from shapelight.inference import diffusion, view_matching
 from shapelight.inference.space import Space, unit
+from shapelight.inference.view_matching import Codes, ViewMatcher
 from shapelight.metrics.ranking import retrieval_figures
 from shapelight.metrics.scores import score_rows
+from shapelight.pictures.edges import edge_histograms
 
 
 def two_chains(length=40):
@@ -52,3 +55,29 @@ def test_scores_without_torch_are_those_with_it():
     expected = retrieval_figures([torch.tensor(distances)], torch.tensor(labels), None, names)
     found = score_rows(np.array_split(distances, 4), labels, names)
     assert found == pytest.approx({name: float(value) for name, value in expected.items()})
+
+
+def test_a_picture_finds_the_view_with_its_parts_in_the_same_places(monkeypatch):
+    """The first two shapes have the same mean feature, so that only details tell them apart."""
+    monkeypatch.setattr(view_matching, "SHORTLIST", 3)
+    random = np.random.default_rng(0)
+    cells = np.ones((6, 2, view_matching.GRID**2, 9), "f4")
+    cells[..., :-1] = random.normal(size=cells[..., :-1].shape)
+    cells[0] = cells[1, :, ::-1]
+    pictures = [Image.fromarray(random.integers(256, size=(20, 30, 2), dtype="u1"))] * 2
+    summaries, details = map(
+        np.array, zip(*(Codes.of(each, pictures) for each in cells), strict=True)
+    )
+    matcher = ViewMatcher(summaries.reshape(6, -1), 8, lambda rows: list(details[rows]))
+    distances = matcher.distances([Codes.of(cells[1, 1:], pictures[:1])])
+    assert distances[1] < 0.01 and np.delete(distances, 1).min() > 0.5
+    wider = [pictures[0].resize((60, 20))]
+    assert matcher.distances([Codes.of(cells[1, 1:], wider)])[1] > 0.4
+
+
+def test_edge_histograms_know_a_direction_whatever_the_contrast():
+    stripes = np.tile(np.repeat(np.uint8([60, 200]), 4), (96, 12))
+    upright, inverted, lying = (
+        unit(edge_histograms(Image.fromarray(each))) for each in (stripes, 255 - stripes, stripes.T)
+    )
+    assert upright @ inverted > 0.99 and upright @ lying < 0
