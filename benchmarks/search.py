@@ -1,9 +1,11 @@
-"""Whether copies find their originals, and how quickly: `python -m benchmarks.search INDEX`."""
+"""Whether turned copies find their originals among 100,000 shapes, how quickly, and in what memory.
+
+python -m benchmarks.search INDEX
+"""
 
 import argparse
 import shutil
 import sqlite3
-import sys
 import time
 from contextlib import closing
 from itertools import cycle
@@ -11,66 +13,82 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
 
-from shapelight.geometry import Mesh, read_mesh, write_mesh
+from shapelight.geometry import Mesh, render, write_mesh
 from shapelight.inference import ShapeIndex
-from shapelight.inference.index_store import DATABASE
+from shapelight.inference.index_store import DATABASE, IndexStore
 
-LIMIT_MS = 300
-DESCRIPTORS = 100_000
+from . import measure
+from .measure import peak_memory, sized
 
 
 def write_copies(index: ShapeIndex, count: int, folder: Path) -> dict[Path, str]:
-    """Moved and scaled copies in other formats, y up, and the name of each one's original."""
+    """Turned, moved and scaled copies in other formats, and the name of each one's original."""
     random, copies = np.random.default_rng(0), {}
     names = random.permutation(index.names)[:count].tolist()
     for name, suffix in zip(names, cycle(["obj", "ply", "stl", "glb"])):
-        mesh = read_mesh(index.root / name, index.up)
+        mesh, path = index.read(index.root / name), folder / f"{len(copies)}.{suffix}"
+        turn = Rotation.from_quat(random.normal(size=4)).as_matrix() * 10 ** random.uniform(-2, 2)
         shift = random.uniform(-3, 3, 3) * np.ptp(mesh.vertices)
-        path = folder / f"{len(copies)}.{suffix}"
-        write_mesh(Mesh((mesh.vertices + shift) * 10 ** random.uniform(-2, 2), mesh.faces), path)
+        write_mesh(Mesh((mesh.vertices + shift) @ turn, mesh.faces), path)
         copies[path] = name
+    (view,) = render(mesh, "random1", 400)
+    Image.fromarray(np.dstack([view, 255 * view.clip(0, 1)])).save(folder / "picture.png")
     return copies
 
 
-def write_padded(index: ShapeIndex, folder: Path) -> None:
-    """A copy of the index, filled up to DESCRIPTORS with noisy repeats of its own."""
+def write_padded(index: ShapeIndex, shapes: int, folder: Path) -> None:
+    """A copy of the index, filled up with noisy repeats of its own shapes."""
     shutil.copytree(index.folder, folder)
-    random, real = np.random.default_rng(0), index.descriptors.cpu().numpy()
-    extra = real[random.integers(len(real), size=DESCRIPTORS - len(real))]
-    extra += 0.01 * random.standard_normal(extra.shape, np.float32)
-    rows = ((b"padding/%d" % at, row.tobytes()) for at, row in enumerate(extra))
-    with closing(sqlite3.connect(folder / DATABASE)) as database, database:
-        database.executemany("INSERT INTO shapes (name, descriptor) VALUES (?, ?)", rows)
+    random = np.random.default_rng(0)
+    with closing(sqlite3.connect(folder / DATABASE)) as database:
+        database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+        store = IndexStore(folder, database)
+        real = [store.get(name) for name in index.names]
+        spread = store.arrays("descriptor").std(0)
+        noises = 0.5 * spread * random.standard_normal((997, len(spread)), np.float32)
+        for number, own, noise in zip(range(len(real), shapes), cycle(real), cycle(noises)):
+            other = own._replace(descriptor=own.descriptor + noise, moments=own.moments + 1)
+            store.put(f"padding/{number}", "", number.to_bytes(4), other)
+
+
+def queries(folder: Path, copies: dict[Path, str]) -> list[str]:
+    def timed(search, *queries):
+        start = time.perf_counter()
+        return search(*queries), 1e3 * (time.perf_counter() - start)
+
+    index, opening = timed(ShapeIndex, folder / "padded")
+    index.search_mesh(next(iter(copies)))
+    answers, times = zip(*(timed(index.search_mesh, path) for path in copies), strict=True)
+    found = sum(
+        any(match.name == original and match.distance == 0 for match in matches)
+        for matches, original in zip(answers, copies.values(), strict=True)
+    )
+    lines = [
+        f"{len(index.names):,} shapes open in {opening:.0f} ms",
+        f"{found} of {len(copies)} copies found their original at distance 0",
+        f"a mesh: median {np.median(times):.0f} ms, most {max(times):.0f} ms; {peak_memory()}",
+    ]
+    if index.about["photos"]:
+        first, *times = (
+            timed(index.search_pictures, [folder / "picture.png"])[1] for _ in range(4)
+        )
+        lines += [f"a picture: {np.median(times):.0f} ms, the first {first:.0f}; {peak_memory()}"]
+    return lines
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index", type=Path)
-    parser.add_argument("--queries", type=int, default=100)
+    parser.add_argument("--queries", type=int, default=40)
     options = parser.parse_args()
-
-    with TemporaryDirectory() as folder:
-        index = ShapeIndex(options.index)
-        copies = write_copies(index, options.queries, Path(folder))
-        write_padded(index, Path(folder, "padded"))
-        index = ShapeIndex(Path(folder, "padded"))
-        index.search_mesh(next(iter(copies)), up="y")
-        found, clock, processor = 0, [], []
-        for path, original in copies.items():
-            start = time.perf_counter(), time.process_time()
-            matches = index.search_mesh(path, up="y")
-            clock.append(1000 * (time.perf_counter() - start[0]))
-            processor.append(1000 * (time.process_time() - start[1]))
-            first = [match.name for match in matches if match.distance == matches[0].distance]
-            found += original in first
-            if first != [original]:
-                print(f"A copy of {original} found first, at one distance: {', '.join(first)}")
-
-    print(f"{found} of {len(copies)} copies found their original first among {len(index.names):,}")
-    for name, times in ("clock", clock), ("processor", processor):
-        print(f"{name} time of a query: median {np.median(times):.0f} ms, most {max(times):.0f} ms")
-    sys.exit(int(found < len(copies) or np.median(clock) > LIMIT_MS))
+    with TemporaryDirectory() as name:
+        index, folder = ShapeIndex(options.index), Path(name)
+        copies = write_copies(index, sized(options.queries, 2), folder)
+        write_padded(index, sized(100_000, 50), folder / "padded")
+        print(*measure.in_new_process(queries, folder, copies), sep="\n")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,9 @@ SCRIPTS = {
     "reconstruct_speed": ("{mgnet} --pictures 2 --threshold 0.01", "each of 2 pictures"),
     "recipes": ("{meshes} --config {data}/tiny.yaml", "as fast"),
     "retrieval_memory": ("--shapes 200", "mAP"),
+    "search": ("{index}", "2 of 2 copies.*(?s:.*)a picture"),
+    "search_commands": ("{index} {mvcnn}", "one mesh"),
+    "search_quality": ("unseen {meshes} --ckpt_path {mvcnn}", "index: nn"),
     "show_and_report": ("{mvcnn.parent.parent} {mvcnn}", "show best.ckpt"),
     "svm_scaling": ("--classes 3 --width 8", r"\| 3 \|"),
 }
@@ -68,6 +71,13 @@ def data(tmp_path_factory):
         f"model: {model}\ndata: {{class_path: ModelNet, image_size: 32}}"
     )
     return root
+
+
+@pytest.fixture(scope="module")
+def index(data, tiny_weights):
+    model = "--backbone=test_resnet", "--weights", tiny_weights
+    lightning("index", data / "ModelNet10", "--out", data / "index", *model)
+    return data / "index"
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +116,8 @@ def test_a_script(name, data, request, monkeypatch, capsys):
     places = {"data": data, "meshes": data / "ModelNet10"}
     for run in set(re.findall(r"{(mgnet|mvcnn)}", line)):
         places[run] = checkpoint(request.getfixturevalue(f"{run}_run"))
+    if "{index}" in line:
+        places["index"] = request.getfixturevalue("index")
     monkeypatch.setattr(sys, "argv", [name, *shlex.split(line.format(**places))])
     try:
         runpy.run_module(f"benchmarks.{name}", run_name="__main__", alter_sys=True)
@@ -113,6 +125,22 @@ def test_a_script(name, data, request, monkeypatch, capsys):
         assert end.code in (0, 1), "Tiny data may miss a target, but must be accepted."
     assert re.search(printed, capsys.readouterr().out)
     assert printed or list(Path().rglob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("trial", "printed"), [("poses", "upright, all"), ("photos", "first"), ("few_shot", "AUROC")]
+)
+def test_a_trial_of_search(trial, printed, data, tiny_weights, monkeypatch, capsys):
+    folder = data / "ModelNet10" if trial == "few_shot" else Path("own")
+    for number in range(4):
+        layouts.write_shape(Path(f"own/meshes/m{number}.off"), f"chair_{number}")
+    Path("own/train.cla").write_text("PSB 1\n2 4\na 0 2\n0\n1\nb 0 2\n2\n3\n")
+    Path("own/photos.csv").write_text("image,mesh\n" + "one.png,meshes/m0.off\n" * 2)
+    shutil.copy(next(data.rglob("00.png")), "own/one.png")
+    model = "--backbone=test_resnet", f"--weights={tiny_weights}"
+    monkeypatch.setattr(sys, "argv", ["search_quality", trial, str(folder), *model])
+    runpy.run_module("benchmarks.search_quality", run_name="__main__", alter_sys=True)
+    assert printed in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("group", table.GROUPS)

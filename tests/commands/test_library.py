@@ -67,7 +67,8 @@ def test_the_pose_of_a_new_shape_does_not_matter(library):
     index = ShapeIndex(library / "index")
     upright = index.query(mesh_of("chair_9")).point
     assert min(index.query(turned("chair_9", seed)).point @ upright for seed in range(3)) > 0.9
-    assert index.search_mesh(turned("chair_9", 0))[0].name.startswith("chair/")
+    poses = mesh_of("chair_9"), turned("chair_9", 0)
+    assert len({index.search_mesh(mesh)[0].name for mesh in poses}) == 1
 
 
 def test_a_querys_own_file_is_no_match_even_through_a_link(ask, library, tmp_path):
@@ -156,6 +157,25 @@ def test_classify_labels_new_shapes_and_knows_a_stranger(ask, library, tmp_path)
     classifier = IndexClassifier(library / "index", threshold=(stranger + min(known)) / 2)
     assert classifier.label(tmp_path / "table.stl").name == "unknown"
     assert classifier.label(tmp_path / "mug.stl").name == "mug"
+
+
+@pytest.mark.parametrize("pose", ["upright", "turned"])
+def test_upright_views_count_only_where_they_tell_the_examples_apart(pose, tiny_weights, tmp_path):
+    """A mug and a mug on its head differ in nothing else. Turned chairs and mugs do."""
+    for number in range(6):
+        first, second = turned(f"mug_{number}", number), turned(f"chair_{number}", number)
+        if pose == "upright":
+            first, other = mesh_of(f"mug_{number}"), mesh_of(f"mug_{number + 6}")
+            second = Mesh(other.vertices * (-1, -1, 1), other.faces)
+        write_mesh(first, tmp_path / f"meshes/a/{number}.obj")
+        write_mesh(second, tmp_path / f"meshes/b/{number}.obj")
+    model = "--backbone=test_resnet", "--weights", tiny_weights
+    lightning("index", tmp_path / "meshes", "--out", tmp_path / "index", *model)
+    classifier = IndexClassifier(tmp_path / "index", threshold=-1)
+    assert classifier.is_upright == (pose == "upright")
+    new = write_shape(tmp_path / "mug_20.off")
+    standing, lying = (classifier.label(new, up).classes["a"] for up in ("y", "x"))
+    assert standing > lying if pose == "upright" else standing == pytest.approx(lying, abs=0.01)
 
 
 @pytest.mark.parametrize(("command", "column"), [("search", "query"), ("classify", "mesh")])
