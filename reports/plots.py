@@ -60,6 +60,8 @@ def plot_losses(folder: Path) -> None:
             values = curves.means[f"train/{name}"].values()
             if max(values) > 20 * min(values) > 0:
                 panel.set_yscale("log")
+                # The usual labels of this scale are formulas, which STYLE turns off.
+                panel.yaxis.set(major_formatter="{x:g}", minor_formatter="")
         _legend(figure, ["training", "validation"])
 
 

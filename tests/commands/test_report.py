@@ -13,7 +13,7 @@ from PIL import Image
 from scipy import stats
 
 from shapelight.commands.main import run
-from shapelight.reports import paper
+from shapelight.reports import paper, plots
 from shapelight.reports.curves import read_curves
 from shapelight.support.errors import InputError
 
@@ -346,6 +346,17 @@ def test_curves_weigh_rows_by_steps_and_give_the_last_validation(add_run, report
     (folder / "metrics.csv").write_text(METRICS.format(0.2))
     with pytest.raises(InputError, match="--force"):
         report("--plot", str(plot))
+
+
+def test_losses_of_very_different_sizes_get_plain_ticks(tmp_path, monkeypatch):
+    rows = ["step,epoch,stage,a/loss,b/loss", "1,0,1,5000,", "2,1,2,,5", ""]
+    (tmp_path / "metrics.csv").write_text("\n".join(rows))
+    figures = []
+    monkeypatch.setattr(plots, "_legend", lambda figure, labels: figures.append(figure))
+    plots.plot_losses(tmp_path)
+    (panel,) = figures[0].axes
+    assert {"10", "1000"} <= {label.get_text() for label in panel.get_yticklabels()}
+    assert [text.get_text() for text in panel.texts] == ["a", "b"]
 
 
 def test_needs_no_torch():
