@@ -24,6 +24,10 @@ class SharedCores(Callback):
     again from all of them. With the cores to itself it changes nothing.
     """
 
+    _best_step: float
+    _spent: float
+    _settled_until: float
+
     def __init__(self) -> None:
         self.most = torch.get_num_threads()
         self._told = False

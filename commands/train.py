@@ -66,8 +66,8 @@ def train(command: str, arguments: list[str]) -> None:
     with Requeue().listening() as requeue:
         if command == "fit" and job_id():
             job = JobFit([arguments, cli.settings()])
-            if folder := job.earlier_folder(possible_folders(cli)):
-                cli = ShapeCLI(command, [*arguments, f"--run_dir={folder}", "--ckpt_path=last"])
+            if earlier := job.earlier_folder(possible_folders(cli)):
+                cli = ShapeCLI(command, [*arguments, f"--run_dir={earlier}", "--ckpt_path=last"])
             if job.attempt and (resumed := cli.path("ckpt_path")) and resumed.name == "last.ckpt":
                 requeue.watch(resumed)
             _run(command, cli, job)

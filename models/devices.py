@@ -83,7 +83,7 @@ class _TrueFloat32:
 
     @staticmethod
     def _switch(convolutions: str, products: str) -> tuple[str, str]:
-        conv, matmul = torch.backends.cudnn.conv, torch.backends.cuda.matmul
+        conv, matmul = torch.backends.cudnn.conv, torch.backends.cuda.matmul  # type: ignore[attr-defined]
         before = conv.fp32_precision, matmul.fp32_precision
         conv.fp32_precision, matmul.fp32_precision = convolutions, products
         return before
