@@ -8,6 +8,7 @@ from ..geometry import MESH_SUFFIXES, UpAxis
 from ..inference.labelling import UNKNOWN, Label
 from ..support.errors import InputError
 from ..support.outputs import expand_inputs, for_each_outcome
+from ..support.progress import notice
 from ..support.spreadsheets import write_csv
 from .tables import check_output, print_table
 
@@ -50,6 +51,8 @@ def classify(
         classifier = inference.IndexClassifier(index, labels, threshold)
     elif ckpt_path and not (index or labels):
         classifier = inference.Classifier(ckpt_path, threshold)
+        if classifier.threshold is None:
+            notice(f"{ckpt_path} has no threshold from validation, so no mesh is called unknown.")
     else:
         raise InputError("Give either --ckpt_path, or --index and perhaps its --labels.")
     results: dict[Path, Label] = {}

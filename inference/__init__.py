@@ -1,4 +1,4 @@
-"""A trained model at work: reconstruct, classify, search and export. See docs/inference.md."""
+"""A trained model at work: reconstruct, classify, search and export. See docs/search.md."""
 
 from typing import TYPE_CHECKING
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL.Image import Image
 from torch import Tensor
+from torch.nn import functional
 
 from .. import metrics
 from ..callbacks import drawing
@@ -22,9 +23,12 @@ NEIGHBOURS_SHOWN = 7
 
 
 class ClassEvaluator(Evaluator):
-    """Shapes of classes that the model has not learned count in retrieval only."""
+    """Shapes of classes that the model has not learned count in retrieval only.
 
-    reads = ("logits", "descriptors", "label")
+    With such classes it compares the pooled features, since a classifier draws all to its own.
+    """
+
+    reads = ("logits", "descriptors", "features", "label")
     main_metrics = ("map",)
 
     def __init__(self, evaluation: Any) -> None:
@@ -35,9 +39,11 @@ class ClassEvaluator(Evaluator):
     def update(self, values: Mapping[str, Any]) -> None:
         probability, predicted = values["logits"].softmax(1).max(1)
         kept = {key: values[key] for key in ("descriptors", "label")}
+        if len(self.classes) > values["logits"].shape[1]:
+            kept["descriptors"] = functional.normalize(values["features"].float())
         kept["confidence"] = confidence(values["logits"])
         self.seen.update(values["index"], predicted=predicted, probability=probability, **kept)
-        self.retrieval.update(values["descriptors"], values["label"], values["index"])
+        self.retrieval.update(kept["descriptors"], values["label"], values["index"])
 
     def compute(self) -> dict[str, Tensor]:
         self.rows = rows = self.seen.compute()

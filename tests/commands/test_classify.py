@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from layouts import mesh_of, write_shape
-from runs import checkpoint, lightning
+from layouts import mesh_of, write_folders, write_shape
+from runs import checkpoint, lightning, results
 
 from shapelight.datamodules import ToyShapes
 from shapelight.geometry import Mesh, write_mesh
@@ -68,3 +68,16 @@ def test_many_meshes_get_the_classes_that_each_gets_alone(mvcnn_run, tmp_path):
         alone = classifier.label(mesh)
         assert together.name == alone.name
         assert together.classes == pytest.approx(alone.classes, abs=0.03)
+
+
+def test_classes_that_a_model_never_saw_are_retrieved_by_its_plain_features(mvcnn_run, tmp_path):
+    root = write_folders(tmp_path / "new", "{cls}/{name}.off", ("table", "stool"), train=3)
+    model, data = (
+        ("--ckpt_path", checkpoint(mvcnn_run)),
+        ("--data=ShapeFolder", "--data.root", root),
+    )
+    lightning("test", *model, *data, "--run_dir", tmp_path / "run")
+    lightning("embed", root, *model, "--out", tmp_path / "plain.npz")
+    tested, plain = (np.load(tmp_path / name) for name in ("run/descriptors.npz", "plain.npz"))
+    assert 0 < results(tmp_path / "run")["test/map"] <= 1
+    assert (tested["descriptors"] @ plain["descriptors"].T).max(1) == pytest.approx(1, abs=1e-3)
