@@ -5,42 +5,14 @@ from typing import TYPE_CHECKING
 from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .accuracy import ClassAccuracy, confusion
-    from .distances import distance_rows, nearest
-    from .f_score import SurfaceFScore
-    from .iou import VoxelIoU
-    from .pix3d_iou import Pix3DIoU
-    from .princeton import write_cla, write_matrix
-    from .retrieval import ShapeRetrieval, precision_recall
-    from .sample_state import Gathered
+    from .accuracy import ClassAccuracy as ClassAccuracy, confusion as confusion
+    from .distances import distance_rows as distance_rows, nearest as nearest
+    from .f_score import SurfaceFScore as SurfaceFScore
+    from .iou import VoxelIoU as VoxelIoU
+    from .pix3d_iou import Pix3DIoU as Pix3DIoU
+    from .princeton import write_cla as write_cla, write_matrix as write_matrix
+    from .retrieval import ShapeRetrieval as ShapeRetrieval, precision_recall as precision_recall
+    from .sample_state import Gathered as Gathered
 
-__all__ = [
-    "ClassAccuracy",
-    "Gathered",
-    "Pix3DIoU",
-    "ShapeRetrieval",
-    "SurfaceFScore",
-    "VoxelIoU",
-    "confusion",
-    "distance_rows",
-    "nearest",
-    "precision_recall",
-    "write_cla",
-    "write_matrix",
-]
-_HOMES = {
-    "ClassAccuracy": "accuracy",
-    "Gathered": "sample_state",
-    "Pix3DIoU": "pix3d_iou",
-    "ShapeRetrieval": "retrieval",
-    "SurfaceFScore": "f_score",
-    "VoxelIoU": "iou",
-    "confusion": "accuracy",
-    "distance_rows": "distances",
-    "nearest": "distances",
-    "precision_recall": "retrieval",
-    "write_cla": "princeton",
-    "write_matrix": "princeton",
-}
 # An index is scored without torch.
-__getattr__ = lazy_exports(__name__, _HOMES)
+__all__, __getattr__ = lazy_exports(__name__)

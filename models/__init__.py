@@ -5,71 +5,29 @@ from typing import TYPE_CHECKING
 from ..support.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .backbone import Backbone
-    from .batch import DataSpec
-    from .checkpoint import load_network
-    from .classifiers import ClassCentres
-    from .contours import Contours
-    from .image_encoder import CodeHead, Encoding, ImageEncoder
-    from .lifting import LiftingHead
-    from .losses import camera_loss, code_loss, contour_loss, overlap_loss, reconstruction_loss
-    from .network import Architecture, ShapeNetwork
-    from .view_fusion import ViewFusion
-    from .view_pooling import LMPF, MaxPooling, MeanPooling
-    from .voxel_decoder import VolumeDecoder, VoxelDecoder
-    from .voxel_encoder import VoxelEncoder
+    from .backbone import Backbone as Backbone
+    from .batch import DataSpec as DataSpec
+    from .checkpoint import load_network as load_network
+    from .classifiers import ClassCentres as ClassCentres
+    from .contours import Contours as Contours
+    from .image_encoder import (
+        CodeHead as CodeHead,
+        Encoding as Encoding,
+        ImageEncoder as ImageEncoder,
+    )
+    from .lifting import LiftingHead as LiftingHead
+    from .losses import (
+        camera_loss as camera_loss,
+        code_loss as code_loss,
+        contour_loss as contour_loss,
+        overlap_loss as overlap_loss,
+        reconstruction_loss as reconstruction_loss,
+    )
+    from .network import Architecture as Architecture, ShapeNetwork as ShapeNetwork
+    from .view_fusion import ViewFusion as ViewFusion
+    from .view_pooling import LMPF as LMPF, MaxPooling as MaxPooling, MeanPooling as MeanPooling
+    from .voxel_decoder import VolumeDecoder as VolumeDecoder, VoxelDecoder as VoxelDecoder
+    from .voxel_encoder import VoxelEncoder as VoxelEncoder
 
-__all__ = [
-    "LMPF",
-    "Architecture",
-    "Backbone",
-    "ClassCentres",
-    "CodeHead",
-    "Contours",
-    "DataSpec",
-    "Encoding",
-    "ImageEncoder",
-    "LiftingHead",
-    "MaxPooling",
-    "MeanPooling",
-    "ShapeNetwork",
-    "ViewFusion",
-    "VolumeDecoder",
-    "VoxelDecoder",
-    "VoxelEncoder",
-    "camera_loss",
-    "code_loss",
-    "contour_loss",
-    "load_network",
-    "overlap_loss",
-    "reconstruction_loss",
-]
 # timm takes seconds to import, and preprocessing does without it.
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "Backbone": "backbone",
-        "ClassCentres": "classifiers",
-        "Contours": "contours",
-        "CodeHead": "image_encoder",
-        "Encoding": "image_encoder",
-        "ImageEncoder": "image_encoder",
-        "LiftingHead": "lifting",
-        "camera_loss": "losses",
-        "code_loss": "losses",
-        "contour_loss": "losses",
-        "overlap_loss": "losses",
-        "reconstruction_loss": "losses",
-        "Architecture": "network",
-        "ShapeNetwork": "network",
-        "load_network": "checkpoint",
-        "DataSpec": "batch",
-        "ViewFusion": "view_fusion",
-        "LMPF": "view_pooling",
-        "MaxPooling": "view_pooling",
-        "MeanPooling": "view_pooling",
-        "VolumeDecoder": "voxel_decoder",
-        "VoxelDecoder": "voxel_decoder",
-        "VoxelEncoder": "voxel_encoder",
-    },
-)
+__all__, __getattr__ = lazy_exports(__name__)

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .cutout import cut_out
-from .files import PICTURE_SUFFIXES as PICTURE_SUFFIXES
-from .files import open_picture
+from .files import PICTURE_SUFFIXES as PICTURE_SUFFIXES, open_picture
 from .finding import Finder, read_object
 from .framing import padded, to_view
 

@@ -1,10 +1,12 @@
 """Package exports that are imported on first use."""
 
+import ast
 import gc
 import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import resolve_name
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -23,14 +25,21 @@ def import_quickly(name: str, package: str | None) -> ModuleType:
             gc.enable()
 
 
-def lazy_exports(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
-    """A `__getattr__` for `package`, where `homes` maps each name to a relative module."""
+def lazy_exports(package: str) -> tuple[list[str], Callable[[str], Any]]:
+    """A package's `__all__` and `__getattr__`, for the names that it imports if TYPE_CHECKING."""
+    source = ast.parse(Path(sys.modules[package].__file__ or "").read_bytes())
+    (block,) = (each for each in source.body if isinstance(each, ast.If))
+    homes = {
+        alias.name: f"{'.' * line.level}{line.module}"
+        for line in block.body
+        if isinstance(line, ast.ImportFrom)
+        for alias in line.names
+    }
 
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        home = homes[name] if homes[name].startswith(".") else f".{homes[name]}"
-        load = import_module if resolve_name(home, package) in sys.modules else import_quickly
-        return getattr(load(home, package), name)
+        loaded = resolve_name(homes[name], package) in sys.modules
+        return getattr((import_module if loaded else import_quickly)(homes[name], package), name)
 
-    return find
+    return sorted(homes), find

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection as Sized
-from collections.abc import Iterable
+from collections.abc import Collection as Sized, Iterable
 
 from ...support.errors import InputError
 from ..classes import Wanted, choose_classes
