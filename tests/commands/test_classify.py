@@ -74,7 +74,7 @@ def test_classes_that_a_model_never_saw_are_retrieved_by_its_plain_features(mvcn
     root = write_folders(tmp_path / "new", "{cls}/{name}.off", ("table", "stool"), train=3)
     model, data = (
         ("--ckpt_path", checkpoint(mvcnn_run)),
-        ("--data=ShapeFolder", "--data.root", root),
+        ("--data=ShapeFolder", "--data.up=y", "--data.root", root),
     )
     lightning("test", *model, *data, "--run_dir", tmp_path / "run")
     lightning("embed", root, *model, "--out", tmp_path / "plain.npz")
