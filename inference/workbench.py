@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from PIL import Image
 
 from .. import inference
-from ..geometry import MESH_SUFFIXES, Mesh, read_mesh
+from ..geometry import MESH_SUFFIXES, Mesh, UpAxis, read_mesh
 from ..models.checkpoint import load_network
 from ..pictures.files import PICTURE_SUFFIXES, open_picture
 from ..pictures.finding import from_shown
@@ -84,7 +85,8 @@ class Workbench:
             matches = self.index.search_mesh(path, TOP_MATCHES)
             answer = Answer(mesh=self.index.read(path), matches=self._pictured(matches))
         elif self.classifier:
-            answer = Answer(mesh=read_mesh(path, default_up=self.classifier.network.spec.up))
+            up = cast(UpAxis, self.classifier.network.spec.up)
+            answer = Answer(mesh=read_mesh(path, default_up=up))
         else:
             raise InputError(f"{path} is a mesh, but this model takes photos. Add an --index.")
         if classifier := self.classifier or self.examples:

@@ -184,7 +184,7 @@ def load_finder() -> ObjectFinder | InputError:
     try:
         dino_folder, sam_folder = _folder(DINO), _folder(SAM)
         dino = timm.create_model(f"local-dir:{dino_folder}", pretrained=True, img_size=DINO_SIDE)
-        config = Sam2Config.from_pretrained(sam_folder)
+        config: Any = Sam2Config.from_pretrained(sam_folder)
         config.prompt_encoder_config.image_size = SAM_SIDE
         config.vision_config.backbone_feature_sizes = [
             [SAM_SIDE // step] * 2 for step in (4, 8, 16)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps
 
 from ..support.errors import InputError
 from .cutout import cut_out, is_certain, reduced
@@ -186,6 +186,6 @@ def _by_finder(
     alpha.paste(finder(seen, box, point), (left, top))
     found = whole.copy()
     if is_cut_out(whole):
-        alpha = Image.fromarray(np.minimum(alpha, whole.getchannel("A")))
+        alpha = ImageChops.darker(alpha, whole.getchannel("A"))
     found.putalpha(alpha)
     return found
