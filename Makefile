@@ -44,7 +44,8 @@ lint: install
 # Relative imports only resolve under the name that the folders install as.
 types: install
 	mkdir -p .venv/types && ln -sfn $(CURDIR) .venv/types/shapelight
-	cd .venv/types && ../bin/mypy --config-file shapelight/pyproject.toml $(SOURCE:%=-p shapelight.%)
+	cd .venv/types && ../bin/mypy --config-file shapelight/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache \
+		$(SOURCE:%=-p shapelight.%)
 
 bench: install
 	$(BIN)/python -m benchmarks.table $(ARGS)

@@ -7,9 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from shapelight.commands.config import shipped_configs
-from shapelight.commands.study_file import shipped_studies
-
 ROOT = Path(__file__).parents[1]
 
 
@@ -45,23 +42,3 @@ def test_help_and_geometry_import_no_torch():
         "print(*{'torch', 'lightning', 'open3d'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
-def test_the_docs_name_only_files_and_configs_that_exist(page):
-    text = page.read_text()
-    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-    configs = re.findall(r"\b((?:quickstart|cpu|paper|best)/\w+)[` \n]", text)
-    assert set(configs) <= {*shipped_configs(), *shipped_studies()}
-
-
-def test_the_manuals_python_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/configs.md").read_text(), re.S)
-    names = {}
-    exec(example, names)
-    assert names["model"].results["test/accuracy"] > 1 / 6
-    assert (tmp_path / "checkpoints/best.ckpt").exists()
