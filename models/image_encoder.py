@@ -24,7 +24,8 @@ class Encoding(NamedTuple):
 
     def first_of(self, views: int) -> "Encoding":
         """The first of each shape's `views`."""
-        return self._make(None if each is None else each[::views] for each in self)
+        volume, cameras = (None if each is None else each[::views] for each in self[1:])
+        return Encoding(self.code[::views], volume, cameras)
 
     def followed_by(self, other: "Encoding") -> "Encoding":
         """The codes and volumes of both, as one batch."""

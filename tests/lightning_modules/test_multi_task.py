@@ -15,7 +15,8 @@ from shapelight.geometry import read_mesh
 from shapelight.inference import Classifier, Describer, ShapeIndex
 from shapelight.inference.inputs import rendered_images, training_views
 from shapelight.lightning_modules import MVCNN, MultiTask, Stage
-from shapelight.reports.tables import make_tables
+from shapelight.reports.report import make_tables
+from shapelight.reports.runs import find_runs
 from shapelight.support.errors import InputError
 
 STEM = "backbone.net.conv1.0.weight"
@@ -100,7 +101,7 @@ def test_what_does_not_suit_it_is_refused():
 
 
 def test_the_report_has_it_in_the_tables_of_both_tasks(multi_task_run):
-    tables = {table.name: table for table in make_tables([multi_task_run])}
+    tables = {table.name: table for table in make_tables(find_runs([multi_task_run]))}
     figures = results(multi_task_run)
     assert tables["4"].rows[-1].cells[-1].mean == pytest.approx(figures["test/iou@0.3"], abs=1e-6)
     assert tables["pooling"].rows[0].cells[0].mean == figures["test/svm_accuracy"]
