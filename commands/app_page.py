@@ -1,11 +1,11 @@
 """The page of `lightning app`, on Gradio."""
 
 import os
+import time
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from tempfile import mkdtemp
-from threading import Event
 from typing import Any
 
 import gradio
@@ -47,7 +47,8 @@ def serve(workbench: Workbench, folder: Path, port: int) -> None:
         raise InputError(f"Port {port} is in use or not allowed. Choose another --port.") from error
     notice(f"Open http://{HOST}:{port} in a browser. Files are kept in {folder} until Ctrl-C.")
     try:
-        Event().wait()
+        while True:  # An endless wait would miss a signal that another thread receives.
+            time.sleep(0.5)
     finally:
         page.close(verbose=False)
 
