@@ -6,6 +6,7 @@ import numpy as np
 
 from .integrals import integrate
 from .mesh import Centred, Mesh, centred
+from .repeated_faces import place_hashes
 from .scene import Scene
 
 # Variances this close leave their axes to chance, as across a square table or a cube.
@@ -35,7 +36,10 @@ class Posed(NamedTuple):
 
 
 def principal_pose(given: Scene) -> Posed:
-    areas, normals, powers, twist = integrals = integrate(given.vertices, given.faces)
+    # A scene may keep a few repeated faces, and which ones depends on its pose.
+    keys = place_hashes(given.vertices)[given.faces].sum(1)
+    faces = given.faces[np.sort(np.unique(keys, return_index=True)[1])]
+    areas, normals, powers, twist = integrals = integrate(given.vertices, faces)
     area, centroid, covariance = areas.sum(), integrals.centroid, integrals.covariance
     to_centroid = np.column_stack([np.eye(3), -centroid])
     radius = float(np.sqrt(np.trace(covariance)))
@@ -52,7 +56,7 @@ def principal_pose(given: Scene) -> Posed:
     axes[skews < 0] *= -1
     axes[np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
 
-    shape = centred(Mesh(given.vertices @ axes.T, given.faces))._replace(faces=given.faces)
+    shape = centred(Mesh(given.vertices @ axes.T, faces))._replace(faces=faces)
     # The twist tells a screw from its mirror image, which no moment of position does.
     twist = twist[:, :3] - np.cross(centroid, twist[:, 3:])
     moments = np.r_[

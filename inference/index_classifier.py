@@ -27,7 +27,9 @@ UPRIGHT_SHARE = 0.42
 # Examples this alike are copies or revisions, which say nothing of how far a class reaches.
 SAME_SHAPE = 0.95
 FEWEST_HELD_OUT, MOST_HELD_OUT = 5, 200
-USUAL_THRESHOLD = 0.2
+# Chosen on ModelNet10's training shapes. A few held-out examples reach less than new shapes do,
+# since the index's space was fitted to them.
+LEAST_THRESHOLD = 0.27
 
 
 class IndexClassifier:
@@ -40,7 +42,7 @@ class IndexClassifier:
         index: An index, or its folder.
         labels: A CSV or .cla file. The default is the names of the indexed folders.
         threshold: The confidence below which a shape is unknown. The default is one that 95% of
-            the examples reach when each is held out.
+            the examples reach when each is held out, but at least 0.27.
 
     Attributes:
         is_upright: Whether it also compares the views that the index has for photos. It does if
@@ -70,9 +72,8 @@ class IndexClassifier:
             self.is_upright = len(wider) > 0 and _separation(wider) > _separation(margins)
             reached = also_reached if self.is_upright else reached
             self._parts = self._parts if self.is_upright else pose_free
-        if threshold is None and len(reached) >= FEWEST_HELD_OUT:
-            threshold = float(np.quantile(reached, REJECTED_SHARE))
-        self.threshold = USUAL_THRESHOLD if threshold is None else threshold
+        usual = np.quantile(reached, REJECTED_SHARE) if len(reached) >= FEWEST_HELD_OUT else 0
+        self.threshold = max(LEAST_THRESHOLD, float(usual)) if threshold is None else threshold
 
     def label(self, mesh: str | Path, up: "UpAxis | None" = None) -> Label:
         (outcome,) = self.label_all([Path(mesh)], up)

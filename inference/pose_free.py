@@ -143,8 +143,8 @@ def _cells(network: Any, images: Tensor) -> Tensor:
     """[B, V, GRID GRID, C + 1], as `Codes.of` takes them."""
     greys, covered = images.flatten(0, 1).split(1, dim=1)
     maps = functional.normalize(network.backbone.output_and_last_map(greys)[1].float())
-    weights = functional.adaptive_avg_pool2d(covered, maps.shape[2:]).sqrt()
-    weights = BACKGROUND_WEIGHT + (1 - BACKGROUND_WEIGHT) * weights
+    weights = functional.adaptive_avg_pool2d(covered, (maps.shape[2], maps.shape[3])).sqrt()
+    weights = weights * (1 - BACKGROUND_WEIGHT) + BACKGROUND_WEIGHT
     cells = functional.adaptive_avg_pool2d(torch.cat([weights * maps, weights], 1), GRID)
     return cells.flatten(2).mT.unflatten(0, images.shape[:2])
 

@@ -40,6 +40,12 @@ def test_a_turned_and_divided_copy_has_the_same_moments_and_a_mirror_image_has_n
     assert posed(-shape.vertices, shape.faces).moments != pytest.approx(first.moments, abs=1e-3)
 
 
+def test_faces_stored_for_both_sides_count_once():
+    shape = lopsided().subdivide().subdivide().subdivide()
+    twice = posed(shape.vertices, np.vstack([shape.faces, shape.faces[:, ::-1]]))
+    assert twice.moments == pytest.approx(posed(shape.vertices, shape.faces).moments, abs=1e-9)
+
+
 @pytest.mark.parametrize("sides", [(1, 1, 1), (1, 1, 0.2), (3, 1, 1)])
 def test_a_box_with_equal_sides_ends_square_to_the_axes(sides):
     box = trimesh.creation.box(sides)
