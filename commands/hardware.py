@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..models.devices import best_device, card_problem, cuda_works
+from ..models.devices import best_device, card_problem, cuda_works, multiplies_in_bfloat16
 from ..support.errors import InputError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -73,11 +73,10 @@ def smaller_batch(size: int, accumulated: int, training: bool) -> list[str]:
 
 def best_precision(accelerator: object) -> str:
     """bf16 where the hardware computes in it; fp16 on older GPUs; else float32."""
-    if accelerator != "cpu" and torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "bf16-mixed" if native else "16-mixed"
-    features = torch.cpu.get_capabilities()
-    return "bf16-mixed" if features.get("avx512_bf16") or features.get("amx_bf16") else "32-true"
+    on_gpu = accelerator != "cpu" and torch.cuda.is_available()
+    if multiplies_in_bfloat16(torch.device("cuda" if on_gpu else "cpu")):
+        return "bf16-mixed"
+    return "16-mixed" if on_gpu else "32-true"
 
 
 def keep_freed_memory() -> None:

@@ -1,6 +1,5 @@
 """Quick inference for any network: a lighter copy of it, and work on many files side by side."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,15 +13,13 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from ..models.devices import true_float32
+from ..models.devices import has_bfloat16, true_float32
 from ..support.errors import InputError
 
 Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")
 
-# Set it to 1 to keep every network in float32.
-FLOAT32_VARIABLE = "SHAPELIGHT_FLOAT32"
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose3d)
 FOLDED_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d)
 # A transformer is cast whole, or its tokens would go to float32 and back in each block.
@@ -32,16 +29,6 @@ FOLDING_TOLERANCE = 1e-3
 BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
 MOST_THREADS = 16
 FEWEST_TO_LIGHTEN = 16
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16, and the user has not turned that off."""
-    if os.environ.get(FLOAT32_VARIABLE) == "1":
-        return False
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def half_precision(device: torch.device) -> AbstractContextManager[Any]:

@@ -1,5 +1,6 @@
 """Which device to compute on, and computing on it in true float32."""
 
+import os
 import threading
 import warnings
 from functools import cache
@@ -9,6 +10,8 @@ import torch
 from ..support import cards
 from ..support.progress import notice
 
+# Set it to 1 to keep every network in float32.
+FLOAT32_VARIABLE = "SHAPELIGHT_FLOAT32"
 NO_DRIVER = (
     "This machine has an NVIDIA card that nvidia-smi does not show. Install or reload its driver, "
     "or ask for the card (docker --gpus, sbatch --gpus-per-node)."
@@ -31,6 +34,18 @@ def cuda_works() -> bool:
     """Whether torch sees a card and has kernels for it. No memory is taken on the card."""
     with warnings.catch_warnings(action="ignore"):  # `card_problem` says it more briefly.
         return torch.cuda.is_available() and _has_kernels()
+
+
+def multiplies_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether inference may use it: the hardware has it, and the user has not turned it off."""
+    return os.environ.get(FLOAT32_VARIABLE) != "1" and multiplies_in_bfloat16(device)
 
 
 def card_problem() -> str | None:

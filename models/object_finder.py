@@ -19,6 +19,7 @@ from torch.nn import functional
 from ..pictures.regions import without_specks
 from ..support.errors import InputError
 from ..support.progress import notice
+from .devices import best_device, has_bfloat16
 
 DINO, SAM = "timm/vit_small_patch14_dinov2.lvd142m", "facebook/sam2.1-hiera-tiny"
 # Names a folder that holds a copy of each, under the last part of its name.
@@ -70,10 +71,8 @@ class ObjectFinder:
     """Holds a timm DINOv2 and a transformers Sam2Model, in the precision that suits the device."""
 
     def __init__(self, dino: Any, sam: Any) -> None:
-        on_gpu = torch.cuda.is_available()
-        features = torch.cpu.get_capabilities()
-        halves = not on_gpu and (features.get("avx512_bf16") or features.get("amx_bf16"))
-        self.device = torch.device("cuda" if on_gpu else "cpu")
+        self.device = best_device()
+        halves = self.device.type == "cpu" and has_bfloat16(self.device)
         self.dtype = torch.bfloat16 if halves else torch.float32
         self.dino, self.sam = (net.eval().to(self.device, self.dtype) for net in (dino, sam))
 
