@@ -29,7 +29,7 @@ demo: install
 	$(BIN)/lightning fit --config quickstart/3dmgnet
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --quiet
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet
 
 test-gpu: install
 	$(BIN)/pytest -m gpu -rs
