@@ -1,4 +1,4 @@
-"""A trained model at work: reconstruct, classify, search and export. See docs/search.md."""
+"""A trained model at work. See docs/photos.md, docs/search.md and docs/export.md."""
 
 from typing import TYPE_CHECKING
 
