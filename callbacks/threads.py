@@ -64,6 +64,9 @@ class SharedCores(Callback):
             self._begin_spell(self._best)
             self._settled_until = now + self._spent / SEARCH_SHARE
 
+    def teardown(self, *_: Any, **__: Any) -> None:
+        self._begin_search()  # Hands all threads back.
+
     def _begin_search(self) -> None:
         self._best, self._best_step = self.most, math.inf
         self._spent = self._settled_until = 0.0

@@ -7,7 +7,7 @@ from .. import inference
 from ..geometry import MESH_SUFFIXES, UpAxis
 from ..inference.labelling import UNKNOWN, Label
 from ..support.errors import InputError
-from ..support.outputs import expand_inputs, for_each_outcome
+from ..support.outputs import expand_inputs, keep_outcomes, raise_for_bad_files
 from ..support.progress import notice
 from ..support.spreadsheets import write_csv
 from .tables import check_output, print_table
@@ -56,13 +56,12 @@ def classify(
     else:
         raise InputError("Give either --ckpt_path, or --index and perhaps its --labels.")
     results: dict[Path, Label] = {}
-    try:
-        outcomes = classifier.label_all(files, up)
-        for_each_outcome(files, outcomes, results.__setitem__, "Classifying")
-    finally:
-        (_print_json if json else _print_table)(results, top)
-        if csv and results:
-            _write_csv(csv, results, top, force)
+    outcomes = classifier.label_all(files, up)
+    problems = keep_outcomes(files, outcomes, results.__setitem__, "Classifying")
+    (_print_json if json else _print_table)(results, top)
+    if csv and results:
+        _write_csv(csv, results, top, force)
+    raise_for_bad_files(problems, len(files))
 
 
 def _likeliest(label: Label, top: int) -> list[tuple[str, float]]:

@@ -13,7 +13,7 @@ from ..support.cores import usable_cores
 from ..support.errors import InputError
 from ..support.outputs import expand_inputs, raise_for_bad_files
 from ..support.progress import notice, progress
-from .tables import print_table
+from .tables import check_output, print_table
 
 MOST_THREADS = 4
 
@@ -31,6 +31,7 @@ def duplicates(
         html: Also write a page that shows each group side by side.
         force: Replace a page that has other content.
     """
+    check_output(html, "--html", ".html", ".htm")
     files, problems = _files(folder), list[str]()
 
     def read(number: int) -> Mesh:
@@ -58,6 +59,7 @@ def _files(folder: Path) -> list[Path]:
             raise InputError(f"{folder} is not a folder. Give a folder of meshes, or an index.")
         return expand_inputs([folder], MESH_SUFFIXES)
     with open_store(folder) as store:
+        store.check_finished()
         root, names = Path(store.about["root"]), sorted(store.stamps())
     if not root.is_dir():
         raise InputError(

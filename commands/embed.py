@@ -11,7 +11,7 @@ from ..inference.index_files import read_as_indexed
 from ..inference.index_store import Description, is_index
 from ..inference.space import unit_blocks
 from ..support.errors import InputError
-from ..support.outputs import expand_inputs, for_each_outcome
+from ..support.outputs import expand_inputs, keep_outcomes, raise_for_bad_files
 from ..support.progress import notice
 from .index import chosen_describer
 from .tables import check_output
@@ -46,22 +46,23 @@ def embed(
     if whole and (len(inputs) > 1 or index or up):
         raise InputError("Give either one index and no --index or --up, or meshes.")
     rows: dict[str, np.ndarray] = {}
-    try:
-        if whole:
-            shapes = inference.ShapeIndex(inputs[0])
-            rows = dict(zip(shapes.names, shapes.descriptors, strict=True))
-        elif index:
-            files = expand_inputs(inputs, MESH_SUFFIXES)
-            queries = inference.ShapeIndex(index).queries(files, up)
-            for_each_outcome(files, queries, lambda p, q: rows.update({str(p): q.point}), "Reading")
-        else:
-            files = expand_inputs(inputs, MESH_SUFFIXES)
-            describer = chosen_describer(ckpt_path, backbone, weights)
-            _describe(files, describer or inference.Describer.pretrained(), up, rows)
-    finally:
-        if rows:
-            write_descriptors(out, list(rows), np.array(list(rows.values())), force)
-            notice(f"Descriptors written to {out}: {len(rows)}")
+    problems: list[str] = []
+    files = [] if whole else expand_inputs(inputs, MESH_SUFFIXES)
+    if whole:
+        shapes = inference.ShapeIndex(inputs[0])
+        rows = dict(zip(shapes.names, shapes.descriptors, strict=True))
+    elif index:
+        queries = inference.ShapeIndex(index).queries(files, up)
+        problems = keep_outcomes(
+            files, queries, lambda path, query: rows.update({str(path): query.point}), "Reading"
+        )
+    else:
+        describer = chosen_describer(ckpt_path, backbone, weights)
+        problems = _describe(files, describer or inference.Describer.pretrained(), up, rows)
+    if rows:
+        write_descriptors(out, list(rows), np.array(list(rows.values())), force)
+        notice(f"Descriptors written to {out}: {len(rows)}")
+    raise_for_bad_files(problems, len(files))
 
 
 def _describe(
@@ -69,10 +70,10 @@ def _describe(
     describer: "inference.Describer",
     up: UpAxis | None,
     rows: dict[str, np.ndarray],
-) -> None:
+) -> list[str]:
     def keep(path: Path, description: Description) -> None:
         rows[str(path)] = unit_blocks(description.descriptor[None], describer.blocks)[0]
 
     about = {"up": up, "default_up": describer.spec.up}
     outcomes = describer.describe_all(files, lambda path: read_as_indexed(path, about, up))
-    for_each_outcome(files, outcomes, keep, "Describing")
+    return keep_outcomes(files, outcomes, keep, "Describing")

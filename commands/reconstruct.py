@@ -12,7 +12,7 @@ from ..pictures.masks import pair_masks
 from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import replacing
-from ..support.outputs import expand_inputs, for_each_outcome, output_stems
+from ..support.outputs import expand_inputs, keep_outcomes, output_stems, raise_for_bad_files
 from ..support.progress import notice
 
 PREVIEW = ".preview.png"
@@ -80,7 +80,8 @@ def reconstruct(
             write(photos[0], reconstructor.fuse(photos, list(masks.values()), reframe, *prompts))
         else:
             outcomes = reconstructor.each(masks, write, reframe, *prompts)
-            for_each_outcome(photos, outcomes, lambda *_: None, "Reconstructing")
+            problems = keep_outcomes(photos, outcomes, lambda *_: None, "Reconstructing")
+            raise_for_bad_files(problems, len(photos))
     finally:
         if written:
             notice(

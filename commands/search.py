@@ -9,7 +9,7 @@ from ..inference.search_page import Answer, write_page
 from ..inference.shape_index import Query, ShapeIndex
 from ..pictures.files import PICTURE_SUFFIXES
 from ..support.errors import InputError
-from ..support.outputs import expand_inputs, for_each_file
+from ..support.outputs import expand_inputs, raise_for_bad_files, try_each_file
 from ..support.progress import notice
 from ..support.spreadsheets import write_csv
 from .tables import check_output, print_table
@@ -98,17 +98,16 @@ def search(
     if masks:
         shapes.check_takes_pictures()
         _ = shapes.describer  # A model that cannot be loaded is no fault of a picture.
-    try:
-        for_each_file([*meshes, *masks], take, "Searching")
-    finally:
-        if pooled:
-            search_objects(pooled)
-        (_print_json if json else _print_table)(answers)
-        if csv and answers:
-            _write_csv(csv, answers, force)
-        if html and answers:
-            write_page(html, shapes, answers, force)
-            notice(f"Page written to {html}")
+    problems = try_each_file([*meshes, *masks], take, "Searching")
+    if pooled:
+        search_objects(pooled)
+    (_print_json if json else _print_table)(answers)
+    if csv and answers:
+        _write_csv(csv, answers, force)
+    if html and answers:
+        write_page(html, shapes, answers, force)
+        notice(f"Page written to {html}")
+    raise_for_bad_files(problems, len(meshes) + len(masks))
 
 
 def _print_json(answers: list[Answer]) -> None:

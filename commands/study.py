@@ -56,7 +56,7 @@ def study(
     for first, second in combinations(configs, 2):
         if flat_settings(configs[first]) == flat_settings(configs[second]):
             notice(f"{first} and {second} have the same settings.")
-    record_study(out, list(read.variants), configs, force)
+    record_study(out, list(read.variants), configs, read.seeded, force)
 
     fits = plan(read, configs, out)
     needed = [fit for fit in fits if not fit.outcome.exists()]

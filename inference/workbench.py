@@ -64,7 +64,11 @@ class Workbench:
 
     @property
     def takes_photos(self) -> bool:
-        return bool(self.index or self.reconstructor)
+        return bool(self.reconstructor) or self._searches_by_photo
+
+    @property
+    def _searches_by_photo(self) -> bool:
+        return self.index is not None and self.index.about.get("photos", True)
 
     @property
     def takes_meshes(self) -> bool:
@@ -97,6 +101,8 @@ class Workbench:
 
     def _of_photo(self, path: Path, point: Sequence[float] | None) -> Answer:
         if not self.takes_photos:
+            if self.index:
+                self.index.check_takes_pictures()
             raise InputError(f"{path} is a picture, but this model takes meshes. Add an --index.")
         if point is not None:
             point = from_shown(point, open_picture(path)[0].size, SHOWN_SIDE)
@@ -104,7 +110,7 @@ class Workbench:
         answer = Answer(taken=found.shown(SHOWN_SIDE))
         if self.reconstructor:
             answer.mesh = self.reconstructor.of_object(found, path).mesh("smooth")
-        if self.index:
+        if self.index and self._searches_by_photo:
             matches = self.index.search_objects([found], TOP_MATCHES)
             answer.matches, answer.classes = self._pictured(matches), self._votes(matches)
         return answer

@@ -11,7 +11,6 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -20,7 +19,7 @@ from ..support.errors import unknown_choice
 from ..support.files import replacing
 from .comparison import chosen, heading
 from .curves import Curves, read_curves
-from .runs import Run, by_experiment, describe_data
+from .runs import Run, by_data, by_experiment, describe_data
 
 PANEL_INCHES, MOST_COLUMNS, DPI = (4.2, 3.2), 3, 110
 # The total loss is among them, since methods may weigh their losses differently.
@@ -30,7 +29,7 @@ DETAILS = re.compile(
 LMPF_WEIGHTS = ["train/w1", "train/w2"]
 # Users' names stay text, and the same runs give the same file.
 STYLE: Any = {"text.parse_math": False, "svg.hashsalt": "", "axes.grid": True, "grid.alpha": 0.25}
-UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+UNDATED = {".png": None, ".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
 def plot_losses(folder: Path) -> None:
@@ -69,10 +68,7 @@ def plot_comparison(
     runs: list[Run], path: Path, metrics: Sequence[str] = (), overwrite: bool = True
 ) -> None:
     """A panel for each curve: a faint line for each run, and a strong one for a method's mean."""
-    methods = {
-        label: [read_curves(run.folder) for run in own]
-        for label, own in by_experiment(runs).items()
-    }
+    methods = {label: list(map(read_curves, own)) for label, own in _lines(runs).items()}
     held = sorted({key for own in methods.values() for curves in own for key in curves.means})
     names = [key.partition("/")[2] for key in held]
     shown = chosen(names, metrics, DETAILS) or chosen(names, [], DETAILS)
@@ -91,6 +87,17 @@ def plot_comparison(
             "; ".join(sorted({describe_data([run], "val") for run in runs})[:2]), size=10
         )
         _legend(figure, list(methods))
+
+
+def _lines(runs: list[Run]) -> dict[str, list[Path]]:
+    """The runs that each line averages, which are those of one row of the tables."""
+    lines: dict[str, list[Path]] = {}
+    for group in by_data(runs):
+        for label, own in by_experiment(group).items():
+            folders = [run.folder for run in own]
+            is_taken = lines.get(label, folders) != folders
+            lines[f"{label} ({folders[0]})" if is_taken else label] = folders
+    return lines
 
 
 def _draw_curves(panel: Axes, runs: list[Curves], key: str, number: int) -> None:
@@ -130,13 +137,12 @@ def _legend(figure: Figure, labels: list[str]) -> None:
 @contextmanager
 def _panels(count: int, path: Path, overwrite: bool = True) -> Iterator[tuple[Figure, list[Axes]]]:
     """A figure with so many panels, which is saved when the block ends."""
-    suffixes = [f".{kind}" for kind in FigureCanvasBase.get_supported_filetypes()]
-    if (suffix := path.suffix.lower()) not in suffixes:
-        raise unknown_choice("kind of plot", suffix, suffixes)
+    if (suffix := path.suffix.lower()) not in UNDATED:
+        raise unknown_choice("kind of plot", suffix, UNDATED)
     columns = 2 if count == 4 else max(1, min(count, MOST_COLUMNS))
     rows, (width, height) = max(1, math.ceil(count / columns)), PANEL_INCHES
     with rc_context(STYLE):
         figure = Figure((max(columns, 1.5) * width, rows * height + 0.7), DPI, layout="constrained")
         yield figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         with replacing(path, overwrite) as partial:
-            figure.savefig(partial, metadata=UNDATED.get(suffix))
+            figure.savefig(partial, metadata=UNDATED[suffix])

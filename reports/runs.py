@@ -203,18 +203,18 @@ def read_run(folder: Path) -> Run | str:
             f"{folder / 'split.json'} has format version {split.get('format_version')}, not "
             f"{SPLIT_FORMAT_VERSION}. Report it with the version of shapelight that made it."
         )
+    variant, variants, seeded = variant_of(folder)
     try:
         settings = {
             key: "a file" if value.endswith(FILE_SUFFIXES) else value
             for key, value in flat_settings(config).items()
-            if not FREE.fullmatch(key) and FIRST_STAGES not in value
+            if not (FREE.fullmatch(key) or key in seeded or FIRST_STAGES in value)
         }
         if settings.get("trainer.fast_dev_run", "false") not in ("false", "0"):
             return "it is a fast_dev_run"
         if settings.get("trainer.limit_test_batches", "1.0") != "1.0":
             return "its test was cut short by limit_test_batches"
         parts, classes, seed = split["counts"], split["classes"], config.get("seed_everything")
-        variant, variants = variant_of(folder)
         run = Run(
             folder=folder,
             method=str(variant or config.get("method") or config.get("name") or folder.name),

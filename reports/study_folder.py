@@ -38,28 +38,34 @@ def flat_settings(value: object, key: str = "") -> dict[str, str]:
 
 def read_variants(folder: Path) -> dict[str, dict[str, str]]:
     """The settings of each variant, the baseline first. Empty if the folder is no study's."""
+    return _read_record(folder)[0]
+
+
+def _read_record(folder: Path) -> tuple[dict[str, dict[str, str]], list[str]]:
     if not (path := folder / RECORD).is_file():
-        return {}
+        return {}, []
     try:
         record = json.loads(path.read_bytes())
         if record["format_version"] != FORMAT_VERSION:
             raise ValueError(f"format version {record['format_version']}")
-        return dict(record["variants"])
+        return dict(record["variants"]), list(record.get("seeded", ()))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Restore or remove it.") from error
 
 
-def variant_of(run: Path) -> tuple[str | None, list[str]]:
-    """The variant that a run belongs to, if any, and all variants of its study."""
+def variant_of(run: Path) -> tuple[str | None, list[str], list[str]]:
+    """A run's variant, if any; all variants of its study; and the settings that take the seed."""
     for place in run.resolve().parents[:2]:
-        names = list(read_variants(place.parent))
-        for name in names:
+        variants, seeded = _read_record(place.parent)
+        for name in variants:
             if folder_name(name) == place.name:
-                return name, names
-    return None, []
+                return name, list(variants), seeded
+    return None, [], []
 
 
-def record_study(out: Path, names: list[str], configs: dict[str, Any], force: bool) -> None:
+def record_study(
+    out: Path, names: list[str], configs: dict[str, Any], seeded: list[str], force: bool
+) -> None:
     """Writes study.json, unless the folder holds runs or a report that the study did not make."""
     earlier = read_variants(out)
     if not (earlier or force) and any([*out.glob("report.*"), *out.glob("curves.png")]):
@@ -75,4 +81,5 @@ def record_study(out: Path, names: list[str], configs: dict[str, Any], force: bo
                 "Choose another --out, remove that folder, or keep its runs with --force."
             )
         variants[name] = new
-    write_json(out / RECORD, {"format_version": FORMAT_VERSION, "variants": variants})
+    record = {"format_version": FORMAT_VERSION, "variants": variants, "seeded": seeded}
+    write_json(out / RECORD, record)

@@ -98,10 +98,13 @@ def survey(folder: Path, suffixes: tuple[str, ...]) -> Survey:
     """
     check_link(folder, suffixes)
     files, passed_over, visited = [], {}, set()
-    pending = [folder]
-    while pending:
-        parent = pending.pop()
-        visited.add(os.path.realpath(parent))
+    pending, links = [folder], list[Path]()
+    while pending or links:
+        parent = (pending or links).pop()  # A folder goes by its own name before a link's.
+        if (real := os.path.realpath(parent)) in visited:
+            passed_over[parent] = "the same folder as one that is read"
+            continue
+        visited.add(real)
         with os.scandir(parent) as listing:
             entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
         for entry in entries:
@@ -110,10 +113,7 @@ def survey(folder: Path, suffixes: tuple[str, ...]) -> Survey:
                 if _hides_files(path, suffixes):
                     passed_over[path] = "hidden; rename it to have it read"
             elif path.is_dir() if entry.is_symlink() else entry.is_dir():
-                if os.path.realpath(path) in visited:
-                    passed_over[path] = "the same folder as one that is read"
-                else:
-                    pending.append(path)
+                (links if entry.is_symlink() else pending).append(path)
             elif entry.name.lower().endswith(suffixes):
                 files.append(path)
             elif reason := why_unread(entry.name, suffixes):

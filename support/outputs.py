@@ -51,13 +51,20 @@ def output_stems(files: Sequence[Path]) -> dict[Path, str]:
 
 def for_each_file(files: Sequence[Path], work: Callable[[Path], object], description: str) -> None:
     """Calls `work` on every file, and only then raises one InputError that names the bad ones."""
+    raise_for_bad_files(try_each_file(files, work, description), len(files))
+
+
+def try_each_file(
+    files: Sequence[Path], work: Callable[[Path], object], description: str
+) -> list[str]:
+    """Calls `work` on every file, and returns a message for each bad one."""
     problems = []
     for path in progress(files, description) if len(files) > 1 else files:
         try:
             work(path)
         except InputError as error:
             problems.append(str(error))
-    raise_for_bad_files(problems, len(files))
+    return problems
 
 
 def raise_for_bad_files(problems: list[str], file_count: int) -> None:
@@ -66,20 +73,20 @@ def raise_for_bad_files(problems: list[str], file_count: int) -> None:
         raise InputError("\n".join(summary + problems if file_count > 1 else problems))
 
 
-def for_each_outcome(
+def keep_outcomes(
     files: Sequence[Path],
     outcomes: Iterator[Result | InputError],
     keep: Callable[[Path, Result], object],
     description: str,
-) -> None:
-    """As `for_each_file`, for work that is under way and gives each file's outcome in order."""
+) -> list[str]:
+    """As `try_each_file`, for work that is under way and gives each file's outcome in order."""
 
     def take(path: Path) -> None:
         if isinstance(outcome := next(outcomes), InputError):
             raise outcome
         keep(path, outcome)
 
-    for_each_file(files, take, description)
+    return try_each_file(files, take, description)
 
 
 def _as_file_systems_compare(name: str) -> str:

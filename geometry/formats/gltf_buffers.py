@@ -2,10 +2,8 @@
 
 import base64
 import json
-import os
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from ...support.errors import InputError
 from ..mesh import MAX_FACES
 from .libraries import library
 from .limits import check_unpacked_size
+from .parts import buffer_file
 
 GLB_HEADER_BYTES, CHUNK_HEADER_BYTES = 20, 8
 DRACO = "KHR_draco_mesh_compression"
@@ -111,12 +110,7 @@ class Buffers:
             return self._embedded
         if uri.startswith("data:"):
             return memoryview(base64.b64decode(uri.partition(",")[2]))
-        name = Path(os.path.normpath(unquote(uri).replace("\\", "/")))
-        if name.is_absolute() or ".." in name.parts:
-            raise InputError(f"its buffer file {uri} lies outside its folder")
-        if not (self._folder / name).is_file():
-            raise InputError(f"its buffer file {name} is missing")
-        return memoryview((self._folder / name).read_bytes())
+        return memoryview(buffer_file(self._folder, uri).read_bytes())
 
 
 def _normalised(values: np.ndarray, accessor: dict) -> np.ndarray:

@@ -96,6 +96,8 @@ def test_a_killed_run_loses_nothing_and_is_not_searched_as_whole(meshes, out, de
     for command in ("search", meshes / NAMES[0]), ("score",):
         with pytest.raises(InputError, match=r"is unfinished.*lightning index"):
             lightning(*command, "--index", out)
+    with pytest.raises(InputError, match="is unfinished"):
+        lightning("duplicates", out)
     assert update_index(meshes, out).described == 2
     assert ShapeIndex(out).names == NAMES
 

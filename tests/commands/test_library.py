@@ -219,3 +219,18 @@ def test_embed_describes_meshes_alone_or_as_an_index_does(library, tiny_weights,
     lightning("embed", *meshes, *model, "--out", tmp_path / "three.npz")
     chair, other_chair, mug = np.load(tmp_path / "three.npz")["descriptors"]
     assert chair @ chair == pytest.approx(1) and chair @ other_chair > chair @ mug
+
+
+@pytest.mark.parametrize(
+    "command", [("embed", "--out"), ("classify", "--csv"), ("search", "--csv")]
+)
+def test_an_interrupted_command_writes_no_partial_file(command, library, tmp_path, monkeypatch):
+    def interrupted(files, description):
+        yield files[0]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("shapelight.support.outputs.progress", interrupted)
+    (out := tmp_path / "out.csv").write_text("whole")
+    with pytest.raises(KeyboardInterrupt):
+        lightning(*command, out, library / "meshes", "--index", library / "index", "--force")
+    assert out.read_text() == "whole"

@@ -15,6 +15,7 @@ from scipy import stats
 from shapelight.commands.main import run
 from shapelight.reports import paper, plots
 from shapelight.reports.curves import read_curves
+from shapelight.reports.study_folder import record_study
 from shapelight.support.errors import InputError
 
 SIX_CLASSES = ["plane", "sofa", "bench", "monitor", "speaker", "telephone"]
@@ -362,3 +363,21 @@ def test_losses_of_very_different_sizes_get_plain_ticks(tmp_path, monkeypatch):
 def test_needs_no_torch():
     code = "import sys, shapelight.commands.report; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_plot_averages_only_what_the_tables_do(add_run, report, tmp_path, monkeypatch):
+    for seed, classes in enumerate([["chair", "sofa"], ["chair", "sofa"], ["car", "lamp"]]):
+        folder = add_run("LMPF", 0.5, seed, classes=classes)
+        (folder / "metrics.csv").write_text(METRICS.format(0.2))
+    legends = []
+    monkeypatch.setattr(plots, "_legend", lambda figure, labels: legends.append(labels))
+    report("--plot", str(tmp_path / "curves.png"))
+    assert legends == [["LMPF", f"LMPF ({folder})"]]
+
+
+def test_any_setting_may_take_a_studys_seed(add_run, report, tmp_path):
+    for seed in (0, 1):
+        place = tmp_path / "noisy" / f"seed-{seed}"
+        shutil.move(add_run("LMPF", 0.5 + seed / 10, seed, model={"noise_seed": seed}), place)
+    record_study(tmp_path, ["noisy"], {}, ["model.noise_seed"], force=False)
+    assert "0.550 ± 0.071" in report().out

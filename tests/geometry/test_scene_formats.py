@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from shapelight.geometry import Mesh, parse_mesh
 from shapelight.geometry.formats.isolation import end_workers, isolated
+from shapelight.geometry.formats.parts import mesh_parts
 from shapelight.support.errors import InputError
 
 POINTS = np.array([[0, 0, 0], [4, 0, 0], [0, 2, 0], [0, 0, 1]], np.float32)
@@ -324,3 +325,12 @@ def test_a_reader_that_crashes_takes_only_its_own_process():
     with pytest.raises(InputError, match="crashed"):
         isolated(os._exit, 1)
     assert isolated(print, b"text") == (None, "b'text'\n")
+
+
+@pytest.mark.parametrize(("uri", "buffers"), [("bin\\a%20b.bin", ["bin/a b.bin"]), ("../c", [])])
+def test_a_gltf_is_hashed_with_the_buffers_that_are_read(uri, buffers, tmp_path):
+    (tmp_path / "in/bin").mkdir(parents=True)
+    for name in ("in/bin/a b.bin", "c"):
+        (tmp_path / name).touch()
+    (path := tmp_path / "in/a.gltf").write_text(json.dumps({"buffers": [{"uri": uri}]}))
+    assert mesh_parts(str(path))[1:] == [str(path.parent / name) for name in buffers]

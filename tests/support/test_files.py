@@ -61,3 +61,11 @@ def test_a_dead_link_to_a_folder_is_refused(tmp_path):
     for given in tmp_path, tmp_path / "parts.v2":
         with pytest.raises(InputError, match=r"parts\.v2: it links to .*unmounted.*Mount"):
             expand_inputs([given], MESHES)
+
+
+@pytest.mark.parametrize("link", ["latest", "zzz", "a/deep"])
+def test_a_folder_with_a_link_to_it_is_read_once_by_its_own_name(link, tmp_path):
+    touch(tmp_path, "v3/part.stl", "a/notes.txt")
+    (tmp_path / link).symlink_to(tmp_path / "v3")
+    files, passed_over = survey(tmp_path, MESHES)
+    assert (files, list(passed_over)) == ([tmp_path / "v3/part.stl"], [tmp_path / link])
