@@ -23,7 +23,8 @@ def first_batch(root: Path, cache: Path, size: int) -> tuple[float, str]:
     from shapelight.datamodules import ModelNet
 
     start = time.perf_counter()
-    next(iter(ModelNet(root=root, cache_dir=cache, image_size=size).train_dataloader()))
+    data = ModelNet(root=root, cache_dir=cache, image_size=size, allow_copies=True)
+    next(iter(data.train_dataloader()))
     return time.perf_counter() - start, peak_memory()
 
 

@@ -35,6 +35,7 @@ def prepare(setting: Setting) -> Iterator[Row]:
         root = setting.subset(*sizes)
         count, cache = len(list(root.rglob("*.off"))), setting.scratch / f"cache-{root.name}"
         data = "--data", "ModelNet", "--data.root", root, "--data.cache_dir", cache
+        data += "--data.allow_copies", "true"  # Renamed, ModelNet's own copies count as a user's.
         ours, memory = command(LIGHTNING, "prepare", "--model", "MVCNN", *data)
         theirs, _ = command(sys.executable, "-m", "benchmarks.ray_casting", root, cache / "png")
         yield Row(f"`prepare`, {count:,} meshes", ours, theirs, "6x", memory)

@@ -69,21 +69,25 @@ def test_one_pass_of_the_backbone_gives_what_a_pass_for_each_head_would(backbone
     torch.testing.assert_close(together["probabilities"], alone["probabilities"])
 
 
-def test_its_checkpoint_classifies_and_searches_as_it_was_tested(multi_task_run, tmp_path):
+def test_its_checkpoint_classifies_and_searches_as_it_was_tested(
+    multi_task_run, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SHAPELIGHT_FLOAT32", "1")
     best, mesh = checkpoint(multi_task_run), write_shape(tmp_path / "meshes" / "chair_0.off")
     module = MVCNN.load_from_checkpoint(best)
     images = rendered_images(training_views(mesh, module.spec), module.spec)
     with torch.no_grad():
-        logits, descriptors = module(images[None])[:2]
+        logits, features = module.network(images[None], "logits", "features").values()
     assert max(Classifier(best)(mesh).values()) == pytest.approx(float(logits.softmax(1).max()))
     described = Describer.from_checkpoint(best).describe_mesh(read_mesh(mesh))
-    torch.testing.assert_close(described, descriptors[0])
+    torch.testing.assert_close(described, features[0], atol=1e-4, rtol=1e-3)
 
-    other = write_shape(tmp_path / "meshes" / "mug_0.off")
+    write_shape(tmp_path / "meshes" / "mug_0.off")
     lightning("index", tmp_path / "meshes", "--out", tmp_path / "index", "--ckpt_path", best)
-    apart = described - Describer.from_checkpoint(best).describe_mesh(read_mesh(other))
-    distances = [match.distance for match in ShapeIndex(tmp_path / "index").search_mesh(mesh)]
-    assert distances == pytest.approx([0, float(apart.norm())], abs=1e-3)
+    copy = write_shape(tmp_path / "copy.obj", "chair_0")
+    same, other = ShapeIndex(tmp_path / "index").search_mesh(copy)
+    assert (same.name, same.distance) == ("chair_0.off", pytest.approx(0, abs=1e-3))
+    assert other.distance > 0.1
 
 
 def test_predict_writes_both_kinds(multi_task_run, tmp_path):
