@@ -57,7 +57,7 @@ def loading(setting: Setting) -> Iterator[Row]:
     meshes, renderings = setting.subset(count, 10), rendering_files(setting, count)
     twelve = ViewFiles(view_files(meshes))
     for size in sized((8, 64), [2]):
-        whole = {"batch_size": size, "val_fraction": 0, "test_fraction": 0}
+        whole = {"batch_size": size, "val_fraction": 0, "test_fraction": 0, "allow_copies": True}
         for name, data, needs, files in [
             ("12 views", ModelNet(root=meshes, **whole), Needs(), twelve),
             (
