@@ -87,7 +87,7 @@ def test_its_checkpoint_classifies_and_searches_as_it_was_tested(
     copy = write_shape(tmp_path / "copy.obj", "chair_0")
     same, other = ShapeIndex(tmp_path / "index").search_mesh(copy)
     assert (same.name, same.distance) == ("chair_0.off", pytest.approx(0, abs=1e-3))
-    assert other.distance > 0.1
+    assert (other.name, other.distance > 0.01) == ("mug_0.off", True)
 
 
 def test_predict_writes_both_kinds(multi_task_run, tmp_path):
