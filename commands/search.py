@@ -8,7 +8,7 @@ from ..geometry import MESH_SUFFIXES, UpAxis
 from ..inference.search_page import Answer, write_page
 from ..inference.shape_index import Query, ShapeIndex
 from ..pictures.files import PICTURE_SUFFIXES
-from ..support.errors import InputError
+from ..support.errors import InputError, or_raise
 from ..support.outputs import expand_inputs, raise_for_bad_files, try_each_file
 from ..support.progress import notice
 from ..support.spreadsheets import write_csv
@@ -72,9 +72,7 @@ def search(
     answers: list[Answer] = []
     pooled: dict[Path, FoundObject] = {}
 
-    def search_mesh(path: Path, query: Query | InputError) -> None:
-        if isinstance(query, InputError):
-            raise query
+    def search_mesh(path: Path, query: Query) -> None:
         matches = shapes.search_query(query, top)
         answers.append(Answer([path], [query.description.thumbnail], matches))
 
@@ -88,7 +86,7 @@ def search(
 
     def take(path: Path) -> None:
         if path not in masks:
-            return search_mesh(path, next(described))
+            return search_mesh(path, or_raise(next(described)))
         from ..inference.photos import find_object
         from ..pictures.finding import pixels
 

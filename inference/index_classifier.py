@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..models.confidence import REJECTED_SHARE
-from ..support.errors import InputError
+from ..support.errors import InputError, or_raise
 from .index_store import Description
 from .labelling import Label, index_labels
 from .shape_index import ShapeIndex
@@ -77,9 +77,7 @@ class IndexClassifier:
 
     def label(self, mesh: str | Path, up: "UpAxis | None" = None) -> Label:
         (outcome,) = self.label_all([Path(mesh)], up)
-        if isinstance(outcome, InputError):
-            raise outcome
-        return outcome
+        return or_raise(outcome)
 
     def label_all(
         self, meshes: Sequence[Path], up: "UpAxis | None" = None

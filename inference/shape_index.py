@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .. import inference
-from ..support.errors import InputError
+from ..support.errors import InputError, or_raise
 from .diffusion import distances_among, distances_from, euclidean, similarity_chunks
 from .index_files import Unreachable, forced_up, format_of, mesh_digest, read_as_indexed
 from .index_store import Description, damaged, open_store
@@ -156,9 +156,7 @@ class ShapeIndex:
             description = self.describer.describe_query(mesh)
             return Query(self.placed(description), description, None)
         (outcome,) = self.queries([Path(mesh)], up)
-        if isinstance(outcome, InputError):
-            raise outcome
-        return outcome
+        return or_raise(outcome)
 
     def read(self, path: Path, up: "UpAxis | None" = None) -> "Mesh":
         """A mesh file, turned as a query is."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from .errors import InputError
+from .errors import InputError, or_raise
 from .files import check_link, find_files
 from .progress import notice, progress
 
@@ -80,13 +80,7 @@ def keep_outcomes(
     description: str,
 ) -> list[str]:
     """As `try_each_file`, for work that is under way and gives each file's outcome in order."""
-
-    def take(path: Path) -> None:
-        if isinstance(outcome := next(outcomes), InputError):
-            raise outcome
-        keep(path, outcome)
-
-    return try_each_file(files, take, description)
+    return try_each_file(files, lambda path: keep(path, or_raise(next(outcomes))), description)
 
 
 def _as_file_systems_compare(name: str) -> str:
