@@ -142,6 +142,8 @@ class Layers:
                     f"--{section} with one of: {', '.join(CLASSES[section])}."
                 )
             kind = _find_class(section, arguments.pop("class_path"))
+            hints = _hints(kind)
+            arguments = {key: _unresolved(each, hints.get(key)) for key, each in arguments.items()}
             config[section] = {
                 "class_path": plain(kind),
                 "init_args": _default_stages(kind) | arguments,
@@ -190,6 +192,15 @@ def _default_stages(kind: Any) -> Config:
     """A class's default `stages` as plain data, if it has any."""
     default = getattr(_parameters(kind).get("stages"), "default", None)
     return {"stages": plain(default)} if isinstance(default, dict) else {}
+
+
+def _unresolved(value: Any, hint: Any) -> Any:
+    """jsonargparse imports the class of any dict with just `class_path` and `init_args`.
+
+    A component may have a short name, or come from a checkpoint, so it gets a third key.
+    """
+    is_component = isinstance(value, dict) and "init_args" in value and _is_plain(hint)
+    return {"inputs": None} | value if is_component else value
 
 
 def _merged(old: Any, new: Any) -> Any:

@@ -58,7 +58,7 @@ def test_python_loads_the_architecture_classes_and_preprocessing(mvcnn_run):
         MGNet.load_from_checkpoint(checkpoint(mvcnn_run))
 
 
-NAMED = {"class_path": "planted.Thing"}
+NAMED = {"class_path": "planted.Thing", "init_args": {"size": 1}}
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,7 @@ NAMED = {"class_path": "planted.Thing"}
         lambda each: each["hyper_parameters"].update(pooling="planted.Thing"),
         lambda each: each["hyper_parameters"].update(backbone=NAMED),
         lambda each: each["hyper_parameters"].update(optimizer=NAMED),
+        lambda each: each["hyper_parameters"].update(heads=NAMED),
         lambda each: each["hyper_parameters"].update(heads={"own": NAMED}),
         lambda each: each["hyper_parameters"].update(pooling={"class_path": "lmpf", "w1": NAMED}),
         lambda each: each["hyper_parameters"].update(
