@@ -143,7 +143,9 @@ class Layers:
                 )
             kind = _find_class(section, arguments.pop("class_path"))
             hints = _hints(kind)
-            arguments = {key: _unresolved(each, hints.get(key)) for key, each in arguments.items()}
+            arguments |= _unresolved(
+                {k: v for k, v in arguments.items() if _is_plain(hints.get(k))}
+            )
             config[section] = {
                 "class_path": plain(kind),
                 "init_args": _default_stages(kind) | arguments,
@@ -194,13 +196,16 @@ def _default_stages(kind: Any) -> Config:
     return {"stages": plain(default)} if isinstance(default, dict) else {}
 
 
-def _unresolved(value: Any, hint: Any) -> Any:
+def _unresolved(value: Any) -> Any:
     """jsonargparse imports the class of any dict with just `class_path` and `init_args`.
 
     A component may have a short name, or come from a checkpoint, so it gets a third key.
     """
-    is_component = isinstance(value, dict) and "init_args" in value and _is_plain(hint)
-    return {"inputs": None} | value if is_component else value
+    if not isinstance(value, dict):
+        return value
+    if "init_args" in value:
+        return {"inputs": None} | value
+    return {key: _unresolved(each) for key, each in value.items()}
 
 
 def _merged(old: Any, new: Any) -> Any:
