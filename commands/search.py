@@ -95,7 +95,8 @@ def search(
 
     if masks:
         shapes.check_takes_pictures()
-        _ = shapes.describer  # A model that cannot be loaded is no fault of a picture.
+        # A model that cannot be loaded is no fault of a picture.
+        shapes.describer.get_ready(0, photos=True)
     problems = try_each_file([*meshes, *masks], take, "Searching")
     if pooled:
         search_objects(pooled)

@@ -19,13 +19,15 @@ from torch.nn import functional
 from ..geometry import Mesh, cameras
 from ..geometry.principal_pose import principal_pose
 from ..geometry.scene import Scene
+from ..models.backbone import Backbone
 from ..models.batch import DataSpec
 from ..models.checkpoint import check_weights, load_network
 from ..models.devices import best_device
 from ..models.network import Architecture, ShapeNetwork
 from ..support.errors import InputError
 from .fast import QuickNetwork, in_batches
-from .index_store import Description, IndexStore, damaged
+from .index_files import model_source
+from .index_store import Description, IndexStore, create_store, damaged, open_store
 from .inputs import rendered_images, rendered_shape
 from .space import Block
 from .thumbnails import scene_thumbnail
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from .view_matching import Codes
 
 Item = TypeVar("Item")
+Weights = dict[str, Tensor]
 
 
 class Prepared(NamedTuple):
@@ -59,9 +62,16 @@ class Describer:
     Args:
         settings: The architecture and the preprocessing, as plain data. Those of format version 1
             have no `kind`; they run in float32, and may end in class `centres`.
+        load_view_weights: Gives those of the second network, which a pretrained describer has for
+            photos.
     """
 
-    def __init__(self, settings: dict[str, Any]) -> None:
+    source: list[str] | None = None
+
+    def __init__(
+        self, settings: dict[str, Any], load_view_weights: Callable[[], Weights] = dict
+    ) -> None:
+        self._load_view_weights = load_view_weights
         self.settings, self.spec = settings, DataSpec(**settings["spec"])
         centres = settings.get("centres", 0)
         architecture = Architecture.among(settings | {"classifier": "centres" if centres else None})
@@ -78,17 +88,18 @@ class Describer:
     @staticmethod
     def pretrained(backbone: str | None = None, weights: str | Path | None = None) -> "Describer":
         """A timm model with its published weights, which are downloaded, or those in a file."""
-        from .pose_free import PoseFreeDescriber, pose_free_settings
+        from .pose_free import MESH_BACKBONE, PoseFreeDescriber, pose_free_settings
 
-        describer = PoseFreeDescriber(pose_free_settings(backbone))
-        try:
-            describer.network.backbone.load_pretrained(Path(weights) if weights else None)
-        except InputError as error:
-            # Its second line is advice for `fit`.
-            raise InputError(
-                f"{str(error).splitlines()[0]}\nGive a local file (--weights FILE), another "
-                "backbone (--backbone NAME) or a trained MVCNN (--ckpt_path FILE)."
-            ) from error
+        settings = pose_free_settings(backbone or (MESH_BACKBONE if weights else None))
+
+        def view_weights() -> Weights:
+            network = Backbone(settings["view_backbone"], 3, settings["spec"]["image_size"])
+            _load_pretrained(network, weights)
+            return _weights_of(network.bfloat16())
+
+        describer = PoseFreeDescriber(settings, view_weights)
+        _load_pretrained(describer.network.backbone, weights)
+        describer.source = model_source(None, backbone, weights)
         return describer
 
     @staticmethod
@@ -103,23 +114,23 @@ class Describer:
             weights = network.get_submodule(name).state_dict()
             check_weights(part, weights)
             part.load_state_dict(weights)
+        describer.source = model_source(ckpt_path, None, None)
         return describer
 
     @staticmethod
     def from_store(store: IndexStore) -> "Describer":
         from .pose_free import PoseFreeDescriber
 
-        settings, weights = store.about["model"], dict[str, Tensor]()
-        try:
-            for packed in store.weights():
-                weights |= safetensors.torch.load(packed)
-        except (SafetensorError, TypeError) as error:
-            raise damaged(store.folder, "its model cannot be read") from error
-        if _fingerprint(settings, weights) != store.about["fingerprint"]:
-            raise damaged(store.folder, "its model did not make its descriptors")
+        folder, about = store.folder, store.about
+        settings, weights = about["model"], _stored(store, "weights", about["fingerprint"])
+
+        def view_weights() -> Weights:
+            with open_store(folder) as again:
+                return _stored(again, "view_weights", about.get("view_fingerprint"))
+
         kind = PoseFreeDescriber if settings.get("kind") == "pose_free" else Describer
         try:
-            describer = kind(settings)
+            describer = kind(settings, view_weights)
             describer.parts.load_state_dict(weights)
         except (RuntimeError, KeyError, TypeError) as error:
             raise InputError(
@@ -129,22 +140,28 @@ class Describer:
         return describer
 
     @property
-    def weights(self) -> dict[str, Tensor]:
-        return {name: value.cpu().contiguous() for name, value in self.parts.state_dict().items()}
+    def weights(self) -> Weights:
+        return _weights_of(self.parts)
 
-    def packed_weights(self) -> dict[str, bytes]:
-        return {name: safetensors.torch.save({name: each}) for name, each in self.weights.items()}
+    @cached_property
+    def view_weights(self) -> Weights:
+        return self._load_view_weights()
+
+    def create_index(self, folder: Path, facts: dict[str, Any]) -> None:
+        """Writes an index without shapes, which holds the model. `facts` go into its `about`."""
+        tables = {
+            "weights": self.weights,
+            "view_weights": self.view_weights if facts["photos"] else {},
+        }
+        about = {"model": self.settings, "blocks": self.blocks, "default_up": self.spec.up or None}
+        about |= {"fingerprint": self.fingerprint, "source": self.source}
+        about["view_fingerprint"] = _fingerprint(self.settings, tables["view_weights"])
+        create_store(folder, about | facts, {name: _packed(each) for name, each in tables.items()})
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that descriptors depend on."""
         return _fingerprint(self.settings, self.weights)
-
-    @property
-    def about(self) -> dict[str, Any]:
-        """What an index must know of it without loading it."""
-        facts = {"model": self.settings, "fingerprint": self.fingerprint}
-        return facts | {"blocks": self.blocks, "default_up": self.spec.up or None}
 
     @property
     def blocks(self) -> list[Block]:
@@ -154,10 +171,6 @@ class Describer:
         """Whether it has all the weights of `other`, whatever it does with them."""
         own = self.weights
         return all(name in own and own[name].equal(each) for name, each in other.weights.items())
-
-    def describe_mesh(self, mesh: Mesh) -> Tensor:
-        """The float32 descriptor [D], before an index centres it."""
-        return torch.from_numpy(self.describe_query(mesh).descriptor)
 
     def describe_query(self, mesh: Mesh) -> Description:
         return self.finish([self.prepare(mesh, photos=False)])[0]
@@ -204,7 +217,38 @@ class Describer:
         ]
 
 
-def _fingerprint(settings: dict[str, Any], weights: dict[str, Tensor]) -> str:
+def _load_pretrained(backbone: Backbone, file: str | Path | None) -> None:
+    try:
+        backbone.load_pretrained(Path(file) if file else None)
+    except InputError as error:
+        # Its second line is advice for `fit`.
+        raise InputError(
+            f"{str(error).splitlines()[0]}\nGive a local file (--weights FILE), another "
+            "backbone (--backbone NAME) or a trained MVCNN (--ckpt_path FILE)."
+        ) from error
+
+
+def _weights_of(network: nn.Module) -> Weights:
+    return {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+
+
+def _packed(weights: Weights) -> Iterator[tuple[str, bytes]]:
+    return ((name, safetensors.torch.save({name: each})) for name, each in weights.items())
+
+
+def _stored(store: IndexStore, table: str, fingerprint: str | None) -> Weights:
+    weights: Weights = {}
+    try:
+        for packed in store.weights(table):
+            weights |= safetensors.torch.load(packed)
+    except (SafetensorError, TypeError) as error:
+        raise damaged(store.folder, "its model cannot be read") from error
+    if _fingerprint(store.about["model"], weights) != fingerprint:
+        raise damaged(store.folder, "its model did not make its descriptors")
+    return weights
+
+
+def _fingerprint(settings: dict[str, Any], weights: Weights) -> str:
     whole = sha256(json.dumps(settings, sort_keys=True).encode())
     for name, value in sorted(weights.items()):
         whole.update(name.encode())

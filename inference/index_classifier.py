@@ -24,6 +24,8 @@ NEIGHBOURS, RIDGE = 64, 0.5
 TEMPERATURE = 0.05
 # What the upright views count, where the examples have a common pose.
 UPRIGHT_SHARE = 0.42
+# They make the answer depend on the pose, so a gain that may be chance does not do.
+CLEAR_GAIN = 0.15
 # Examples this alike are copies or revisions, which say nothing of how far a class reaches.
 SAME_SHAPE = 0.95
 FEWEST_HELD_OUT, MOST_HELD_OUT = 5, 200
@@ -62,14 +64,14 @@ class IndexClassifier:
         self._parts, self.is_upright = [(self.index.descriptors, 1.0)], False
         reached, margins = self._held_out()
         if self.index.version > 1 and len(reached) and (views := self.index.views()).size:
-            self._width = self.index.about["blocks"][0][0] // 2
-            upright = mean_views(views, self._width)
-            self._space = Space.fit(upright, [(self._width, 1.0)])
+            upright = mean_views(views)
+            self._space = Space.fit(upright, [(upright.shape[1], 1.0)])
             pose_free = self._parts
             self._parts = [(self.index.descriptors, 1 - UPRIGHT_SHARE)]
             self._parts.append((self._space.place(upright), UPRIGHT_SHARE))
             also_reached, wider = self._held_out()
-            self.is_upright = len(wider) > 0 and _separation(wider) > _separation(margins)
+            least = _separation(margins) + CLEAR_GAIN * abs(_separation(margins))
+            self.is_upright = len(wider) > 0 and _separation(wider) > least
             reached = also_reached if self.is_upright else reached
             self._parts = self._parts if self.is_upright else pose_free
         usual = np.quantile(reached, REJECTED_SHARE) if len(reached) >= FEWEST_HELD_OUT else 0
@@ -90,7 +92,7 @@ class IndexClassifier:
     def label_described(self, description: Description) -> Label:
         points = [self.index.placed(description)]
         if self.is_upright:
-            points += [*self._space.place(mean_views(description.views[None], self._width))]
+            points += [*self._space.place(mean_views(description.views[None]))]
         likeness = self._likeness(self._cosines(points), self._labelled)
         return Label.of(self.classes, likeness / TEMPERATURE, float(likeness.max()), self.threshold)
 

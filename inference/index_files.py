@@ -1,4 +1,4 @@
-"""How an index reads mesh files, and how it knows one again."""
+"""How an index reads mesh files, and how it knows a mesh or a model again."""
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -26,6 +26,15 @@ def mesh_stamp(path: Path) -> str:
     """Changes whenever the content may have, and costs no reading of it."""
     states = _of_parts(path, lambda parts: [Path(part).stat() for part in parts])
     return " ".join(f"{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}" for state in states)
+
+
+def model_source(
+    ckpt_path: str | Path | None, backbone: str | None, weights: str | Path | None
+) -> list[str]:
+    """What a model was asked for by. An index knows its own by that, without loading either."""
+    files = [str(each) for each in (ckpt_path, weights) if each and Path(each).is_file()]
+    given = [option for option, each in (("ckpt", ckpt_path), ("weights", weights)) if each]
+    return [backbone or "", *given, digest_of(files).hex()]
 
 
 def read_as_indexed(path: Path, about: Mapping[str, Any], up: "UpAxis | None") -> "Mesh":

@@ -23,6 +23,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE about (key TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE weights (name TEXT PRIMARY KEY, safetensors BLOB);
+CREATE TABLE view_weights (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE space (matrix BLOB);
 CREATE TABLE shapes (
     name BLOB PRIMARY KEY, stamp TEXT, digest BLOB,
@@ -64,7 +65,10 @@ def is_index(folder: Path) -> bool:
     return (folder / DATABASE).is_file()
 
 
-def create_store(folder: Path, about: Mapping[str, Any], weights: Mapping[str, bytes]) -> None:
+def create_store(
+    folder: Path, about: Mapping[str, Any], weights: Mapping[str, Iterable[tuple[str, bytes]]]
+) -> None:
+    """`weights` has the rows of both tables of weights."""
     with (
         _explained(folder),
         replacing(folder / DATABASE) as partial,
@@ -73,7 +77,8 @@ def create_store(folder: Path, about: Mapping[str, Any], weights: Mapping[str, b
         database.executescript(SCHEMA)
         rows = [(key, json.dumps(value)) for key, value in about.items()]
         database.executemany("INSERT INTO about VALUES (?, ?)", rows)
-        database.executemany("INSERT INTO weights VALUES (?, ?)", weights.items())
+        for table, packed in weights.items():
+            database.executemany(f"INSERT INTO {table} VALUES (?, ?)", packed)
         database.commit()
 
 
@@ -162,8 +167,8 @@ class IndexStore:
             raise damaged(self.folder, "it has lost shapes")
         return matrix
 
-    def weights(self) -> list[bytes]:
-        return [packed for (packed,) in self._database.execute("SELECT safetensors FROM weights")]
+    def weights(self, table: str) -> Iterator[bytes]:
+        return (packed for (packed,) in self._database.execute(f"SELECT safetensors FROM {table}"))
 
     def space(self) -> np.ndarray:
         """The flat matrix that `finish` was given."""

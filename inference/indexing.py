@@ -14,7 +14,7 @@ from ..support.files import is_clutter, remove_partial_files
 from ..support.outputs import expand_inputs
 from ..support.progress import progress
 from .index_files import Unreachable, mesh_digest, mesh_stamp, read_as_indexed
-from .index_store import IndexStore, create_store, is_index, open_store
+from .index_store import IndexStore, is_index, open_store
 from .space import Space
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def update_index(
             if describer and not is_index(out):
                 remove_partial_files(out)
                 about = {"root": str(root), "up": up, "photos": photos, "unfinished": True}
-                create_store(out, describer.about | about, describer.packed_weights())
+                describer.create_index(out, about)
             with open_store(out) as store:
                 describer = describer and _own_model(store, describer)
                 _check_same(store, root, up, photos)

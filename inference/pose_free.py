@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,19 +19,19 @@ from ..geometry.relief import relief_views
 from ..geometry.scene import Scene
 from ..models.batch import DataSpec
 from .describer import Describer, Prepared
-from .fast import QuickNetwork
 from .index_store import Description
 from .space import Block
 from .thumbnails import scene_thumbnail
-from .view_matching import GRID, Codes
+from .view_describer import ViewDescriber
+from .view_matching import VIEWS, Codes
 
 if TYPE_CHECKING:
     from ..pictures.finding import FoundObject
 
-DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-# Photos need the finer pictures. Meshes are told apart no better by them. A side must be a
-# multiple of the patches, which have 14 pixels in DINOv2 and a power of two elsewhere.
-MESH_IMAGE, PHOTO_IMAGE, OTHER_PHOTO_IMAGE = 112, 182, 192
+# Only the larger one sees the same thing in a photo as in a view.
+MESH_BACKBONE, VIEW_BACKBONE = (f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base"))
+# A side must be a multiple of the patches: 14 pixels in DINOv2, and a power of two elsewhere.
+IMAGE_SIDE, OTHER_IMAGE_SIDE = 112, 128
 OBJECT_SHARE = 0.95
 MEASURES_WEIGHT = 0.6
 CORNER = math.degrees(math.asin(3**-0.5))
@@ -49,18 +48,15 @@ PRINCIPAL_RIG = {
 }
 # Around the upright shape, from as near and as high as people take photos. A photo's mirror image
 # stands in for the views between.
-PHOTO_RIG = [Camera(28 + 90 * turn, 24, distance=2.9, field_of_view=42) for turn in range(4)]
-# What the background counts beside the object. A found outline is too rough to cut along.
-BACKGROUND_WEIGHT = 0.1
-# A photo that its object fills so far may have been cut to it, better than the found box is.
-CLOSE_CUT = 1 / 3
+PHOTO_RIG = [Camera(28 + 360 * turn / VIEWS, 24, 2.9, field_of_view=42) for turn in range(VIEWS)]
 
 
 def pose_free_settings(backbone: str | None) -> dict[str, Any]:
-    backbone = backbone or DEFAULT_BACKBONE
-    side = PHOTO_IMAGE if "patch14" in backbone else OTHER_PHOTO_IMAGE
-    spec = DataSpec([], "", "", 2 * side, False, side, None, 32)
-    return {"kind": "pose_free", "backbone": backbone, "spec": asdict(spec)}
+    """A named backbone serves both meshes and photos."""
+    names = {"backbone": backbone or MESH_BACKBONE, "view_backbone": backbone or VIEW_BACKBONE}
+    side = IMAGE_SIDE if "patch14" in names["backbone"] else OTHER_IMAGE_SIDE
+    spec = DataSpec([], "", "", 3 * side, False, side, None, 32)
+    return {"kind": "pose_free", **names, "spec": asdict(spec)}
 
 
 class PoseFreeDescriber(Describer):
@@ -69,33 +65,26 @@ class PoseFreeDescriber(Describer):
     Its images have two channels: the grey, and the share of each pixel that the object covers.
     """
 
+    def __init__(self, settings: dict[str, Any], *more: Any) -> None:
+        super().__init__(settings, *more)
+        self._view_backbone = settings["view_backbone"]
+
     @property
     def blocks(self) -> list[Block]:
         return [(2 * self.network.backbone.width, 1.0), (MEASURES, MEASURES_WEIGHT)]
 
     @cached_property
-    def quick(self) -> QuickNetwork:
-        """For meshes: the same weights, set up for the smaller images."""
-        small = deepcopy(self.network, {id(each): each for each in self.network.parameters()})
-        if hasattr(small.backbone.net, "set_input_size"):
-            small.backbone.net.set_input_size(img_size=(MESH_IMAGE, MESH_IMAGE))
-        return QuickNetwork(small, self.run)
-
-    @cached_property
-    def for_photos(self) -> QuickNetwork:
-        return QuickNetwork(self.network, _cells)
+    def viewer(self) -> ViewDescriber:
+        """Meshes search without it, so it is loaded when it is first needed."""
+        return ViewDescriber(self._view_backbone, self.spec.image_size, self.view_weights)
 
     @property
     def images_shape(self) -> tuple[int, ...]:
-        net = self.network.backbone.net
-        is_fixed = getattr(net, "pretrained_cfg", {"fixed_input_size": True})["fixed_input_size"]
-        is_fixed &= not hasattr(net, "set_input_size")
-        side = self.spec.image_size if is_fixed else MESH_IMAGE
-        return len(PRINCIPAL_RIG), 2, side, side
+        return len(PRINCIPAL_RIG), 2, self.spec.image_size, self.spec.image_size
 
     def get_ready(self, meshes: int, photos: bool) -> int:
         if photos:
-            self.for_photos.get_ready(meshes, (len(PHOTO_RIG), 2, *[self.spec.image_size] * 2))
+            _ = self.viewer
         return super().get_ready(meshes, photos)
 
     def prepare(self, mesh: Mesh, photos: bool) -> Prepared:
@@ -125,28 +114,14 @@ class PoseFreeDescriber(Describer):
         for (_, known, upright), views in zip(batch, features, strict=True):
             known = known._replace(descriptor=np.r_[views.max(0), views.min(0), known.descriptor])
             if upright:
-                summaries, details = self._codes(upright)
+                summaries, details = self.viewer.of_views(upright)
                 known = known._replace(views=summaries.ravel(), details=details.ravel())
             descriptions.append(known)
         return descriptions
 
     def describe_objects(self, objects: "Sequence[FoundObject]") -> list[Codes]:
         """The codes of each picture's forms."""
-        return [self._codes(_forms(found)) for found in objects]
-
-    def _codes(self, pictures: Sequence[Image.Image]) -> Codes:
-        (cells,) = self.for_photos(_images(pictures, self.spec.image_size)[None])
-        return Codes.of(cells.numpy(), pictures)
-
-
-def _cells(network: Any, images: Tensor) -> Tensor:
-    """[B, V, GRID GRID, C + 1], as `Codes.of` takes them."""
-    greys, covered = images.flatten(0, 1).split(1, dim=1)
-    maps = functional.normalize(network.backbone.output_and_last_map(greys)[1].float())
-    weights = functional.adaptive_avg_pool2d(covered, (maps.shape[2], maps.shape[3])).sqrt()
-    weights = weights * (1 - BACKGROUND_WEIGHT) + BACKGROUND_WEIGHT
-    cells = functional.adaptive_avg_pool2d(torch.cat([weights * maps, weights], 1), GRID)
-    return cells.flatten(2).mT.unflatten(0, images.shape[:2])
+        return [self.viewer.of_object(found) for found in objects]
 
 
 def _padded(picture: Image.Image) -> Image.Image:
@@ -154,17 +129,6 @@ def _padded(picture: Image.Image) -> Image.Image:
     square = Image.new("LA", (side, side), (255, 0))
     square.paste(picture, ((side - picture.width) // 2, (side - picture.height) // 2))
     return square
-
-
-def _forms(found: "FoundObject") -> list[Image.Image]:
-    """The object's box with its surroundings, maybe the whole photo, and their mirror images."""
-    photo = found.photo.resize(found.picture.size, reducing_gap=2)
-    grey = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("L")
-    whole = Image.merge("LA", [grey, found.picture.getchannel("A")])
-    forms = [whole.crop(found.box)]
-    if CLOSE_CUT < math.prod(forms[0].size) / math.prod(whole.size) < 1:
-        forms.append(whole)
-    return [*forms, *map(ImageOps.mirror, forms)]
 
 
 def _images(pictures: Sequence[Image.Image], side: int) -> Tensor:

@@ -120,8 +120,7 @@ class ShapeIndex:
             description = Description(described, b"")
             return self.search_query(Query(self.placed(description), description, None), top)
         if self._matcher is None:
-            width = described[0].summaries.shape[1] - 1
-            self._matcher = ViewMatcher(self.views(), width, self._details)
+            self._matcher = ViewMatcher(self.views(), self._details)
         return self._nearest(self._matcher.distances(described), top)
 
     def views(self) -> np.ndarray:

@@ -8,7 +8,8 @@ from typing import Any
 
 import timm
 import torch
-from timm.models import load_pretrained, load_state_dict
+from timm.layers import Attention
+from timm.models import VisionTransformer, load_pretrained, load_state_dict
 from timm.models.senet import SEModule
 from torch import Tensor, nn
 
@@ -19,6 +20,7 @@ from .components import Component, Recipe
 # Below it, strided convolutions meet maps of one pixel, where bf16 gradients are wrong on a CPU.
 SMALLEST_IMAGE = 32
 PROBE_SEED = 0x5EED_CAFE
+FEW_TOKENS = 256
 
 
 def check_backbone(name: Component) -> Recipe | None:
@@ -31,6 +33,15 @@ def check_backbone(name: Component) -> Recipe | None:
     if not isinstance(name, str) or tag.rpartition(".")[2][:1].isupper():
         return Recipe.of(name, "backbone")
     raise unknown_choice("backbone", architecture, [*CLASSIC_CNNS, *timm.list_models()])
+
+
+def unfuse_attention(network: nn.Module) -> None:
+    """On a CPU and a few hundred tokens in bfloat16, two plain products beat the fused kernel."""
+    for vit in network.modules():
+        if type(vit) is VisionTransformer and vit.patch_embed.num_patches <= FEW_TOKENS:
+            for layer in vit.modules():
+                if type(layer) is Attention and layer.qkv.weight.is_cpu:
+                    vars(layer)["fused_attn"] = False
 
 
 class _ChannelsLastSE(SEModule):
@@ -50,8 +61,12 @@ class Backbone(nn.Module):
             `load_pretrained`; or a user's class.
         channels: C, 1 or 3.
         image_size: S.
+
+    Attributes:
+        norms_maps: Whether feature maps pass through the network's last norm, if it has one.
     """
 
+    norms_maps = False
     mean: Tensor
     std: Tensor
 
@@ -86,9 +101,7 @@ class Backbone(nn.Module):
         """The feature maps [N, C, H, W] up to `last_map` (-1 is the last), or the pooled output."""
         if last_map is None:
             return [self(images)]
-        return self.net.forward_intermediates(
-            self._normalised(images), self._maps(last_map), stop_early=True, intermediates_only=True
-        )
+        return self._intermediates(images, last_map, stop_early=True, intermediates_only=True)
 
     def features_and_output(
         self, images: Tensor, last_map: int | None
@@ -97,7 +110,7 @@ class Backbone(nn.Module):
         if last_map is None:
             output = self(images)
             return [output], output
-        last, maps = self.net.forward_intermediates(self._normalised(images), self._maps(last_map))
+        last, maps = self._intermediates(images, last_map)
         return maps, self.net.forward_head(last)
 
     def output_and_last_map(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -179,6 +192,12 @@ class Backbone(nn.Module):
                 "(--model.backbone NAME), or start at random (--model.pretrained false). "
                 "A run's checkpoint goes to --model.start_from."
             ) from error
+
+    def _intermediates(self, images: Tensor, last_map: int, **options: bool) -> Any:
+        options |= {"norm": True} if self.norms_maps else {}
+        return self.net.forward_intermediates(
+            self._normalised(images), self._maps(last_map), **options
+        )
 
     def _normalised(self, images: Tensor) -> Tensor:
         # `to`, unlike `contiguous`, also restrides images of one channel.

@@ -19,6 +19,10 @@ R2N2_SIZE = (137, 137)
 # Around a box or point, a model sees at least this much: a share of the box's side, either way.
 BOX_MARGIN = 0.15
 SMALLEST_BOX = 4
+# What a model for photos sees around a found object, likewise.
+FOUND_MARGIN = 0.1
+# A photo that its object fills so far may have been cut to it, better than the found box is.
+CLOSE_CUT = 1 / 3
 OUTLINE_COLOUR, VEIL_COLOUR, VEIL_SHARE = (255, 60, 0), (255, 255, 255), 0.65
 
 # From an RGB picture, and maybe a box or a point in shares of its sides, to a mask of its size.
@@ -33,11 +37,21 @@ class FoundObject:
         photo: The whole picture, upright, as RGBA.
         picture: The same, maybe scaled down, and transparent beyond the object.
         box: The object's left, top, right and bottom in `picture`.
+        surroundings: A looser box, if the outline is only a model's guess.
     """
 
     photo: Image.Image
     picture: Image.Image
     box: Box
+    surroundings: Box | None = None
+
+    def uncut(self) -> "FoundObject":
+        """With all of its `surroundings` opaque, which hold what a guessed outline has lost."""
+        if self.surroundings is None:
+            return self
+        picture = Image.new("RGBA", self.picture.size)
+        picture.paste(self.opaque_photo().crop(self.surroundings), self.surroundings)
+        return FoundObject(self.photo, picture, self.surroundings)
 
     def view(self, size: int, colour: bool, reframe: bool = True, detail: int = 1) -> np.ndarray:
         """uint8 [C, size, size], in the form that `read_view` gives.
@@ -56,6 +70,10 @@ class FoundObject:
         if reframe and not as_in_data_set:
             return to_view(around(self.picture, self.box, size, detail), colour)
         return to_view(padded(self.picture, size), colour)
+
+    def opaque_photo(self) -> Image.Image:
+        """The whole photo on white, as RGB, at the size of `picture`."""
+        return _on_white(self.photo.resize(self.picture.size, reducing_gap=2))
 
     def shown(self, side: int = 256) -> Image.Image:
         """The photo in a white RGB square, with the object outlined and the rest veiled."""
@@ -98,16 +116,17 @@ def read_object(
     """
     photo, orientation = open_picture(path)
     found: Image.Image | None
+    seen: Box | None = None
     if mask is not None:
         found = Image.new("RGBA", photo.size, "white") if mask == path else photo.copy()
         found.putalpha(read_mask(mask, photo.size, orientation))
     elif finder and (box is not None or point is not None):
         _check_prompts(path, photo.size, box, point)
-        found = _by_finder(photo, finder, box, point)
+        found, seen = _by_finder(photo, finder, box, point)
     else:
         found = cut_out(photo)
         if finder and (found is None or not (found is photo or is_certain(found, photo))):
-            found = _by_finder(photo, finder)
+            found, seen = _by_finder(photo, finder)
     if found is None:
         raise InputError(
             f"{path}: the background is not plain, so the object cannot be told from it. Give a "
@@ -121,7 +140,8 @@ def read_object(
             f"{path}: no object stands out from the background. "
             "Show where it is with --box, --point or --mask."
         )
-    return FoundObject(photo, found, bounds)
+    is_picked = box is not None or point is not None
+    return FoundObject(photo, found, bounds, seen and _surroundings(bounds, seen, is_picked))
 
 
 def pixels(text: str | None) -> list[float] | None:
@@ -134,6 +154,22 @@ def pixels(text: str | None) -> list[float] | None:
         raise InputError(
             f"'{text}' is no box or point. Give pixels, as --box 40,25,300,410 or --point 170,200."
         ) from error
+
+
+def _surroundings(box: Box, seen: Box, is_picked: bool) -> Box:
+    """The box with a margin, within what the finder saw. All of that, if it is not much more."""
+    corners, limits = np.reshape(box, (2, 2)), np.reshape(seen, (2, 2))
+    loose = (corners + FOUND_MARGIN * np.ptp(corners, axis=0) * [[-1], [1]]).clip(*limits)
+    share = np.prod(np.ptp(loose, axis=0) / np.ptp(limits, axis=0))
+    return (
+        seen
+        if share > CLOSE_CUT and not is_picked
+        else tuple(loose.round().astype(int).ravel().tolist())
+    )
+
+
+def _on_white(picture: Image.Image) -> Image.Image:
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
 
 
 def _check_prompts(
@@ -165,7 +201,8 @@ def _by_finder(
     finder: Finder,
     box: Sequence[float] | None = None,
     point: Sequence[float] | None = None,
-) -> Image.Image:
+) -> tuple[Image.Image, Box]:
+    """The photo with the finder's alpha, and the part of it that the finder saw."""
     whole = reduced(photo)
     scale = whole.width / photo.width
     if box is None and point is None:
@@ -180,12 +217,11 @@ def _by_finder(
         if point is not None:
             point = ((scale * np.array(point) - corners[0]) / np.ptp(corners, axis=0)).tolist()
         left, top = corners[0].tolist()
-        part = whole.crop(corners.ravel().tolist())
-        seen = Image.alpha_composite(Image.new("RGBA", part.size, "white"), part).convert("RGB")
+        seen = _on_white(whole.crop(corners.ravel().tolist()))
     alpha = Image.new("L", whole.size)
     alpha.paste(finder(seen, box, point), (left, top))
     found = whole.copy()
     if is_cut_out(whole):
         alpha = ImageChops.darker(alpha, whole.getchannel("A"))
     found.putalpha(alpha)
-    return found
+    return found, (left, top, left + seen.width, top + seen.height)

@@ -6,7 +6,6 @@ import numpy as np
 
 from .cutout import cut_out
 from .files import PICTURE_SUFFIXES as PICTURE_SUFFIXES, open_picture
-from .finding import Finder, read_object
 from .framing import padded, to_view
 
 
@@ -18,16 +17,3 @@ def read_view(path: Path, size: int, colour: bool) -> np.ndarray:
     """
     picture, _ = open_picture(path)
     return to_view(padded(cut_out(picture) or picture, size), colour)
-
-
-def read_photo(
-    path: Path,
-    size: int,
-    colour: bool,
-    mask: Path | None = None,
-    reframe: bool = True,
-    detail: int = 1,
-    finder: Finder | None = None,
-) -> np.ndarray:
-    """A user's picture, as `read_object` finds its object and `FoundObject.view` frames it."""
-    return read_object(path, mask, finder=finder).view(size, colour, reframe, detail)

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,9 +17,9 @@ from runs import lightning
 from scipy.spatial.transform import Rotation
 
 from shapelight.geometry import Camera, Mesh, render, write_mesh
-from shapelight.inference import IndexClassifier, ShapeIndex
-from shapelight.inference.pose_free import PoseFreeDescriber, pose_free_settings
+from shapelight.inference import IndexClassifier, ShapeIndex, pose_free
 from shapelight.metrics import ShapeRetrieval
+from shapelight.models.backbone import Backbone
 from shapelight.support.errors import InputError
 
 CLASSES = ["chair", "lamp", "mug"]
@@ -78,10 +80,11 @@ def test_a_querys_own_file_is_no_match_even_through_a_link(ask, library, tmp_pat
         assert sorted(match["name"] for match in answer["matches"]) == NAMES[1:]
 
 
-def test_commands_on_indexed_files_load_no_model(library):
+def test_commands_on_indexed_files_load_no_model(library, tiny_weights):
     meshes, index = str(library / "meshes"), str(library / "index")
     commands = [
         ["index", meshes, "--out", index],
+        ["index", meshes, "--out", index, "--backbone=test_resnet", f"--weights={tiny_weights}"],
         ["search", f"{meshes}/{NAMES[0]}", "--index", index],
         ["score", "--index", index],
         ["embed", index, "--out", str(library / "all.npz")],
@@ -113,14 +116,25 @@ def test_an_index_without_photos_stays_so_and_says_so(library, tiny_weights, tmp
         lightning("index", library / "meshes", "--out", library / "index", "--no-photos")
 
 
-def test_a_transformer_takes_both_sizes_of_image_with_one_set_of_weights():
-    describer = PoseFreeDescriber(pose_free_settings("test_vit"))
-    fingerprint = describer.fingerprint
-    (description,) = describer.describe_all(["mug_0"], mesh_of, photos=True)
-    assert len(description.descriptor) == sum(length for length, _ in describer.blocks)
-    assert description.details.any()
-    del describer.fingerprint
-    assert describer.fingerprint == fingerprint
+def test_the_default_has_a_second_network_that_only_photos_load(library, monkeypatch, tmp_path):
+    """Tiny transformers stand in for the two published ones."""
+    asked = []
+    monkeypatch.setattr(pose_free, "MESH_BACKBONE", "test_vit")
+    monkeypatch.setattr(pose_free, "VIEW_BACKBONE", "test_vit2")
+    monkeypatch.setattr(Backbone, "load_pretrained", lambda self, _: asked.append(self.name))
+    lightning("index", library / "meshes/mug", "--out", tmp_path / "bare", "--no-photos")
+    lightning("index", library / "meshes/mug", "--out", tmp_path / "index")
+    assert asked == ["test_vit", "test_vit", "test_vit2"]
+
+    (view,) = render(mesh_of("mug_1"), (Camera(25, 20),), 100)
+    Image.fromarray(np.dstack([view, 255 * view.clip(0, 1)])).save(tmp_path / "view.png")
+    assert len(ShapeIndex(tmp_path / "index").search_pictures([tmp_path / "view.png"])) == 4
+    with closing(sqlite3.connect(tmp_path / "index/index.sqlite")) as database, database:
+        database.execute("DELETE FROM view_weights WHERE name = 'mean'")
+    assert len(ShapeIndex(tmp_path / "index").search_mesh(mesh_of("mug_9"))) == 4
+    with pytest.raises(InputError, match="damaged"):
+        lightning("search", tmp_path / "view.png", "--index", tmp_path / "index")
+    assert len(asked) == 3
 
 
 def test_score_gives_the_metrics_of_what_search_finds(ask, library):

@@ -7,10 +7,10 @@ from PIL import Image
 
 from shapelight.inference import diffusion, view_matching
 from shapelight.inference.space import Space, unit
-from shapelight.inference.view_matching import Codes, ViewMatcher
+from shapelight.inference.view_matching import GRID, VIEWS, Codes, ViewMatcher, likeness
 from shapelight.metrics.ranking import retrieval_figures
 from shapelight.metrics.scores import score_rows
-from shapelight.pictures.edges import edge_histograms
+from shapelight.pictures.edges import EDGE_NUMBERS, edge_histograms
 
 
 def two_chains(length=40):
@@ -61,18 +61,51 @@ def test_a_picture_finds_the_view_with_its_parts_in_the_same_places(monkeypatch)
     """The first two shapes have the same mean feature, so that only details tell them apart."""
     monkeypatch.setattr(view_matching, "SHORTLIST", 3)
     random = np.random.default_rng(0)
-    cells = np.ones((6, 2, view_matching.GRID**2, 9), "f4")
-    cells[..., :-1] = random.normal(size=cells[..., :-1].shape)
+    cells = random.normal(size=(6, VIEWS, GRID**2, 400)).astype("f4")
     cells[0] = cells[1, :, ::-1]
-    pictures = [Image.fromarray(random.integers(256, size=(20, 30, 2), dtype="u1"))] * 2
+    pictures = [
+        Image.fromarray(random.integers(256, size=(20, 30), dtype="u1")).convert("LA")
+    ] * VIEWS
     summaries, details = map(
         np.array, zip(*(Codes.of(each, pictures) for each in cells), strict=True)
     )
-    matcher = ViewMatcher(summaries.reshape(6, -1), 8, lambda rows: list(details[rows]))
-    distances = matcher.distances([Codes.of(cells[1, 1:], pictures[:1])])
-    assert distances[1] < 0.01 and np.delete(distances, 1).min() > 0.5
+    matcher = ViewMatcher(summaries.reshape(6, -1), lambda rows: list(details[rows]))
+    distances = matcher.distances([Codes.of(cells[1, 1:2], pictures[:1])])
+    assert distances[1] < 0.01 and np.delete(distances, 1).min() > 0.4
     wider = [pictures[0].resize((60, 20))]
-    assert matcher.distances([Codes.of(cells[1, 1:], wider)])[1] > 0.4
+    assert matcher.distances([Codes.of(cells[1, 1:2], wider)])[1] > 0.3
+
+
+def test_likeness_is_that_of_a_loop_over_cells():
+    random = np.random.default_rng(1)
+    pictures = [
+        Image.fromarray(random.integers(256, size=(9, 14, 2), dtype="u1")) for _ in range(5)
+    ]
+    details = Codes.of(random.normal(size=(5, GRID**2, 6)).astype("f4"), pictures).details
+    places = [np.array(place) / GRID for place in np.ndindex(GRID, GRID)]
+
+    def cosine(first, second):
+        return first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+
+    def found(own, other, floor):
+        own, other = (each[:-EDGE_NUMBERS].reshape(GRID**2, -1) for each in (own, other))
+        best = [
+            max(
+                cosine(cell[:-1], match[:-1])
+                - view_matching.MOVE_COST * np.sum((here - there) ** 2)
+                for match, there in zip(other, places, strict=True)
+            )
+            for cell, here in zip(own, places, strict=True)
+        ]
+        return np.average(best, weights=floor + (1 - floor) * own[:, -1] / 127)
+
+    view, form = details[1].astype(float), details[3].astype(float)
+    expected = (
+        view_matching.VIEW_SHARE * found(view, form, 0)
+        + view_matching.PHOTO_SHARE * found(form, view, view_matching.BACKGROUND_WEIGHT)
+        + view_matching.EDGES_SHARE * cosine(view[-EDGE_NUMBERS:], form[-EDGE_NUMBERS:])
+    )
+    assert likeness(details[:3], details[3:])[1, 0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_edge_histograms_know_a_direction_whatever_the_contrast():

@@ -79,8 +79,10 @@ def test_its_checkpoint_classifies_and_searches_as_it_was_tested(
     with torch.no_grad():
         logits, features = module.network(images[None], "logits", "features").values()
     assert max(Classifier(best)(mesh).values()) == pytest.approx(float(logits.softmax(1).max()))
-    described = Describer.from_checkpoint(best).describe_mesh(read_mesh(mesh))
-    torch.testing.assert_close(described, features[0] / features.norm(), atol=1e-4, rtol=1e-3)
+    described = Describer.from_checkpoint(best).describe_query(read_mesh(mesh)).descriptor
+    torch.testing.assert_close(
+        torch.tensor(described), features[0] / features.norm(), atol=1e-4, rtol=1e-3
+    )
 
     write_shape(tmp_path / "meshes" / "mug_0.off")
     lightning("index", tmp_path / "meshes", "--out", tmp_path / "index", "--ckpt_path", best)

@@ -6,10 +6,15 @@ from PIL import Image
 
 from shapelight.models.batch import DataSpec
 from shapelight.models.preprocess import to_images
-from shapelight.pictures.reading import read_photo, read_view
+from shapelight.pictures.finding import read_object
+from shapelight.pictures.reading import read_view
 from shapelight.support.errors import InputError
 
 SLAT, GAP, CUSHION = (25, 50), (31, 50), (66, 65)
+
+
+def read_photo(path, size, colour, mask=None, reframe=True, detail=1):
+    return read_object(path, mask).view(size, colour, reframe, detail)
 
 
 def turned_exif():
