@@ -7,6 +7,7 @@ from .. import inference
 from ..geometry import MESH_SUFFIXES, UpAxis
 from ..inference.labelling import UNKNOWN, Label
 from ..support.errors import InputError
+from ..support.memory import keep_freed_memory
 from ..support.outputs import expand_inputs, keep_outcomes, raise_for_bad_files
 from ..support.progress import notice
 from ..support.spreadsheets import write_csv
@@ -45,6 +46,7 @@ def classify(
     if top < 1:
         raise InputError(f"top is {top}; use 1 or more.")
     check_output(csv, "--csv", ".csv")
+    keep_freed_memory()
     files = expand_inputs(meshes, MESH_SUFFIXES)
     classifier: inference.Classifier | inference.IndexClassifier
     if index and not ckpt_path:

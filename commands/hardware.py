@@ -1,7 +1,5 @@
 """The settings that suit this machine, and those that no machine can serve."""
 
-import ctypes
-import platform
 from typing import Any
 
 import torch
@@ -9,7 +7,6 @@ import torch
 from ..models.devices import best_device, card_problem, cuda_works, multiplies_in_bfloat16
 from ..support.errors import InputError
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "CPUAccelerator", "CUDAAccelerator")
 STRATEGIES = (
     *("auto", "single_device", "SingleDeviceStrategy", "ddp", "DDPStrategy"),
@@ -77,11 +74,3 @@ def best_precision(accelerator: object) -> str:
     if multiplies_in_bfloat16(torch.device("cuda" if on_gpu else "cpu")):
         return "bf16-mixed"
     return "16-mixed" if on_gpu else "32-true"
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning each large tensor's pages, which the next step faults in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, -1)

@@ -12,6 +12,7 @@ from ..pictures.masks import pair_masks
 from ..pictures.reading import PICTURE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import replacing
+from ..support.memory import keep_freed_memory
 from ..support.outputs import expand_inputs, keep_outcomes, output_stems, raise_for_bad_files
 from ..support.progress import notice
 
@@ -54,6 +55,7 @@ def reconstruct(
         show: Open each shape in Open3D's viewer.
         force: Replace files of other content that have the outputs' names.
     """
+    keep_freed_memory()
     found = expand_inputs(images, PICTURE_SUFFIXES)
     # An earlier run may have left its previews among the pictures.
     masks = pair_masks([path for path in found if not path.name.endswith(PREVIEW)] or found, mask)

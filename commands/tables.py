@@ -1,15 +1,12 @@
 """Results in a terminal, and the files that are named for them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from ..support.errors import InputError
-
-UNLIMITED_WIDTH = 10_000
 
 
 def check_output(path: Path | None, option: str, *suffixes: str) -> None:
@@ -19,11 +16,12 @@ def check_output(path: Path | None, option: str, *suffixes: str) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """File names stay text: they are not read as markup, and in a pipe they are not folded."""
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
-    for row in rows:
-        table.add_row(*(Text(_printable(str(cell))) for cell in row))
-    (Console() if Console().is_terminal else Console(width=UNLIMITED_WIDTH)).print(table)
+    """File names stay text: they lose their control characters, and are not folded."""
+    cells = [[_printable(str(cell)) for cell in row] for row in [headings, *rows]]
+    # rich's own tables take a millisecond for each row.
+    widths = [max(map(cell_len, column)) for column in zip_longest(*cells, fillvalue="")]
+    lines = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)
+    print(*lines, sep="\n")
 
 
 def _printable(text: str) -> str:

@@ -17,11 +17,12 @@ from ..callbacks.dashboard import wandb_run
 from ..datamodules.datasets import DATA_SETS
 from ..support.classes import plain
 from ..support.errors import InputError
+from ..support.memory import keep_freed_memory
 from ..support.progress import notice
 from .check import check
 from .cli import ShapeCLI
 from .config import SAVED_TRAINER_KEYS, data_settings
-from .hardware import choose_accelerator, is_out_of_memory, keep_freed_memory
+from .hardware import choose_accelerator, is_out_of_memory
 from .run_folder import RUNS, choose_folder, is_first_process, possible_folders
 from .slurm import JobFit, Requeue, job_id
 from .summary import print_summary

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 
 from ..geometry import UpAxis
-from ..models.checkpoint import load_network
 from ..models.confidence import confidence
-from ..models.devices import best_device
+from ..models.network import ShapeNetwork
 from ..support.errors import InputError
-from .fast import FEWEST_TO_LIGHTEN, QuickNetwork, in_batches
+from .fast import FEWEST_TO_LIGHTEN, QuickNetwork, in_batches, usable_network
 from .inputs import rendered_images, rendered_shape, training_views
 from .labelling import Label
 
@@ -29,14 +28,15 @@ class Classifier:
         classifier.label("piano.glb").name  # "unknown"
 
     Args:
-        ckpt_path: A trained MVCNN.
+        ckpt_path: A trained MVCNN, or its network.
         threshold: The confidence below which a shape is unknown. The default is one that 95% of
             the run's validation shapes reached. Without those, no shape is unknown.
     """
 
-    def __init__(self, ckpt_path: str | Path, threshold: float | None = None) -> None:
-        self.network = load_network(ckpt_path).to(best_device())
-        self.network.check_usable("classifier")
+    def __init__(
+        self, ckpt_path: str | Path | ShapeNetwork, threshold: float | None = None
+    ) -> None:
+        self.network = usable_network(ckpt_path, "classifier")
         self.threshold = self.network.least_confidence if threshold is None else threshold
         self._exact = QuickNetwork(self.network, _logits, exact=True)
         self._quick = QuickNetwork(self.network, _logits)

@@ -1,98 +1,35 @@
-"""Quick inference for any network: a lighter copy of it, and work on many files side by side."""
+"""Quick inference for any network: in batches, and on many files side by side."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from copy import deepcopy
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from timm.layers import Attention, BatchNormAct2d
-from timm.models import VisionTransformer
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from ..models.devices import has_bfloat16, true_float32
+from ..models.checkpoint import load_network
+from ..models.devices import best_device, true_float32
+from ..models.network import ShapeNetwork
 from ..support.errors import InputError
+from .lightening import half_precision, lightened
 
 Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")
 
-CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose3d)
-FOLDED_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d)
-# A transformer is cast whole, or its tokens would go to float32 and back in each block.
-CAST_LAYERS = (nn.Linear, VisionTransformer, *CONVOLUTIONS)
-FOLDING_TOLERANCE = 1e-3
 # The pixels of the images that go through a network together.
 BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
 MOST_THREADS = 16
 FEWEST_TO_LIGHTEN = 16
 
 
-def half_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """Runs convolutions and products in bfloat16, where `has_bfloat16`."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
-
-
-@torch.no_grad()
-def lightened(network: nn.Module, run: Callable[[Any], Tensor]) -> Any:
-    """A copy of a network in evaluation mode, to be run under `half_precision` only.
-
-    Each BatchNorm is folded into the convolution before it, and the weights are cast once.
-
-    Args:
-        network: Any module.
-        run: Calls a copy on an example and gives an output. A change that alters that output, or
-            that a user's own layer cannot take, is left out.
-    """
-    light, device = deepcopy(network), next(network.parameters()).device
-    if any(type(layer) in FOLDED_NORMS for layer in light.modules()):
-        expected = _fold_batch_norms(light, run)
-        if not (run(light) - expected).norm() <= FOLDING_TOLERANCE * expected.norm():
-            light = deepcopy(network)
-    if has_bfloat16(device):
-        cast = [each for each in light.modules() if type(each) in CAST_LAYERS]
-        kept = {weight: weight.data for layer in cast for weight in layer.parameters()}
-        for weight, values in kept.items():
-            weight.data = values.bfloat16()
-        for layer in light.modules():
-            if type(layer) is Attention and device.type == "cpu":
-                # On a few hundred tokens, two plain products beat the fused kernel.
-                vars(layer)["fused_attn"] = False
-        try:
-            with half_precision(device):
-                run(light)
-        except RuntimeError:  # A layer that insists on float32.
-            for weight, values in kept.items():
-                weight.data = values
-    return light.requires_grad_(False)
-
-
-def _fold_batch_norms(network: nn.Module, run: Callable[[Any], Tensor]) -> Tensor:
-    """Returns what `run` gave before. That pass shows which convolution feeds which BatchNorm."""
-    outputs: list[tuple[Tensor, Any]] = []
-    feeding: dict[Any, Any] = {}
-
-    def watch(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if type(layer) in CONVOLUTIONS:
-            outputs.append((output, layer))
-        else:
-            feeding[layer] = next((conv for made, conv in outputs if made is inputs[0]), None)
-
-    watched = [each for each in network.modules() if type(each) in CONVOLUTIONS + FOLDED_NORMS]
-    hooks = [layer.register_forward_hook(watch) for layer in watched]
-    expected = run(network)
-    for hook in hooks:
-        hook.remove()
-    for name, norm in list(network.named_modules()):
-        if (conv := feeding.get(norm)) and norm.running_var is not None:
-            statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-            folded = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics, conv.transposed)
-            conv.weight, conv.bias = folded
-            network.set_submodule(name, getattr(norm, "act", nn.Identity()))
-    return expected
+def usable_network(model: str | Path | ShapeNetwork, part: str) -> ShapeNetwork:
+    """A checkpoint's network on the best device. It must have trained `part`."""
+    network = model if isinstance(model, ShapeNetwork) else load_network(model)
+    network.check_usable(part)
+    return network.to(best_device()).eval()
 
 
 class QuickNetwork:
@@ -159,7 +96,8 @@ def in_batches(
         for batch in batches:
             yield from work(batch)
         return
-    pool = ThreadPoolExecutor(threads, "batches", torch.set_num_threads, (cores // threads,))
+    # One more fills the gaps in which another waits for Python's lock.
+    pool = ThreadPoolExecutor(threads + 1, "batches", torch.set_num_threads, (cores // threads,))
     running: deque[Future[list[Any]]] = deque()
     try:
         for batch in batches:

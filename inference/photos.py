@@ -29,6 +29,7 @@ def find_object(
 
 def object_image(found: FoundObject, spec: DataSpec, reframe: bool = True) -> Tensor:
     """The object as a float image [C, S, S]."""
+    found = found.uncut() if spec.surroundings else found
     view = found.view(spec.view_size, spec.colour, reframe, DETAIL)
     views, detail = torch.from_numpy(view)[None, None], view.shape[-1] // spec.view_size
     fine = replace(spec, image_size=detail * spec.image_size)

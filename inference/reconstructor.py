@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..models.checkpoint import load_network
-from ..models.devices import best_device
+from ..models.network import ShapeNetwork
 from ..pictures.finding import FoundObject
 from ..support.errors import InputError
 from ..support.outputs import for_each_file
-from .fast import FEWEST_TO_LIGHTEN, QuickNetwork, in_batches
+from .fast import FEWEST_TO_LIGHTEN, QuickNetwork, in_batches, usable_network
 from .photos import find_object, object_image
 from .reconstruction import PREVIEW_TILE, Reconstruction
 
@@ -42,16 +41,15 @@ class Reconstructor:
         shape.write("chair.glb")
 
     Args:
-        ckpt_path: A 3DMGNet checkpoint from after stage 1.
+        ckpt_path: A 3DMGNet checkpoint from after stage 1, or its network.
         threshold: The probability above which a voxel is solid.
     """
 
-    def __init__(self, ckpt_path: str | Path, threshold: float = 0.3) -> None:
+    def __init__(self, ckpt_path: str | Path | ShapeNetwork, threshold: float = 0.3) -> None:
         if not 0 < threshold < 1:
             raise InputError(f"The threshold is {threshold}; use a probability between 0 and 1.")
         self.threshold = threshold
-        self.network = load_network(ckpt_path).to(best_device())
-        self.network.check_usable("decoder")
+        self.network = usable_network(ckpt_path, "decoder")
         self._exact = QuickNetwork(self.network, _probabilities, exact=True)
         self._quick = QuickNetwork(self.network, _probabilities)
 

@@ -53,11 +53,11 @@ class Workbench:
         self.index = inference.ShapeIndex(index) if index else None
         self.reconstructor, self.classifier, self.examples = None, None, None
         if ckpt_path:
-            parts = load_network(ckpt_path).wiring.parts
-            if "classifier" in parts:
-                self.classifier = inference.Classifier(ckpt_path)
-            if "decoder" in parts or not self.classifier:
-                self.reconstructor = inference.Reconstructor(ckpt_path, threshold)
+            network = load_network(ckpt_path)
+            if "classifier" in network.wiring.parts:
+                self.classifier = inference.Classifier(network)
+            if "decoder" in network.wiring.parts or not self.classifier:
+                self.reconstructor = inference.Reconstructor(network, threshold)
         if self.index:
             with suppress(InputError):  # Without a folder for each class, it is only searched.
                 self.examples = inference.IndexClassifier(self.index)

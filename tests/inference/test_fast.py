@@ -3,7 +3,7 @@ import timm
 import torch
 from torch import nn
 
-from shapelight.inference import fast
+from shapelight.inference import fast, lightening
 from shapelight.support.errors import InputError
 
 CPU = torch.device("cpu")
@@ -46,20 +46,31 @@ class Branching(nn.Module):
     ],
 )
 def test_a_lightened_copy_gives_the_same_outputs(make, shape, left, half, tolerance, monkeypatch):
-    monkeypatch.setattr(fast, "has_bfloat16", lambda device: half)
+    monkeypatch.setattr(lightening, "has_bfloat16", lambda device: half)
     network = with_statistics(make())
     example, other = torch.rand(2, *shape)
     expected = network(other)
-    light = fast.lightened(network, lambda copy: copy(example))
-    with fast.half_precision(CPU):
+    light = lightening.lightened(network, lambda copy: copy(example))
+    with lightening.half_precision(CPU):
         assert (light(other) - expected).norm() < tolerance * expected.norm()
     assert norms(light) == left
     assert torch.equal(network(other), expected)
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (1, 3)])
+def test_a_convolution_on_few_pixels_becomes_a_matrix(size, stride, monkeypatch):
+    monkeypatch.setenv("SHAPELIGHT_FLOAT32", "1")
+    network = with_statistics(nn.Sequential(nn.Conv2d(3, 5, 3, stride, 1), nn.BatchNorm2d(5)))
+    example, other = torch.rand(2, 4, 3, *size)
+    light = lightening.lightened(network, lambda copy: copy(example))
+    assert not any(isinstance(layer, nn.Conv2d) for layer in light.modules())
+    torch.testing.assert_close(light(other), network(other))
+
+
 def test_half_precision_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("SHAPELIGHT_FLOAT32", "1")
-    assert not fast.has_bfloat16(CPU)
+    assert not lightening.has_bfloat16(CPU)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
