@@ -137,8 +137,16 @@ def paper_mgnet(setting: Setting) -> Iterator[Row]:
 
 
 def multi_task(setting: Setting) -> Iterator[Row]:
-    """The shipped recipe, beside an MVCNN and an MGNet with its settings."""
-    backbone, count, batch_size = sized(("resnet18", 320, 16), ("test_resnet", 4, 2))
+    """The shipped recipe, at its own image size and at the default one."""
+    for size, count in sized([(64, 320), (224, 96)], [(32, 4)]):
+        yield multi_task_at(setting, size, count)
+
+
+def multi_task_at(setting: Setting, size: int, count: int) -> Row:
+    """Beside an MVCNN and an MGNet with the same settings."""
+    backbone, batch_size = sized(("resnet18", 16), ("test_resnet", 2))
+    # A code from a whole map suits small images only.
+    code = f"--model.feature_map={-2 if size <= 64 else 'null'}"
     grids = "losses: {overlap: 1, reconstruction: 6e-5}, train: [image_encoder, decoder]"
 
     def alone(task: str, more: str = "") -> tuple[str, ...]:
@@ -147,9 +155,10 @@ def multi_task(setting: Setting) -> Iterator[Row]:
 
     def seconds(*options: str) -> float:
         data = "--data.root", setting.subset(count, 10), "--data.batch_size", batch_size
+        data += f"--data.image_size={size}", f"--data.view_size={max(size, 144)}"
         given = "--config=best/multi_task", *data, *options, "--model.backbone", backbone
         return fit(setting, ("both",), *given)[0][0][0]
 
     apart = seconds(*alone("MVCNN"), "--model.classifier=centres")
-    apart += seconds(*alone("MGNet", grids), "--model.feature_map=-2", "--model.fusion=lmpf")
-    yield Row("a MultiTask step, beside one of each task", seconds(), apart)
+    apart += seconds(*alone("MGNet", grids), code, "--model.fusion=lmpf")
+    return Row(f"a MultiTask step at {size} px, beside one of each task", seconds(code), apart)

@@ -1,4 +1,4 @@
-"""Views of a shape that resemble masked photos of it."""
+"""Views of a shape that resemble photos of it."""
 
 import math
 from collections.abc import Sequence
@@ -34,13 +34,15 @@ class PhotoLike:
         front: The azimuth that the shapes face, from which most photos are taken: 0 (+x) in
             3D-R2N2's grids. The default favours no side.
         silhouettes: The share of views that are plain silhouettes.
-        rough_masks: The share of the others whose mask loses parts and takes in clutter.
+        rooms: The share of the others that show the shape in a room. The rest are cut out.
+        rough_masks: The share of the cut-outs whose mask loses parts and takes in clutter.
     """
 
     elevations: tuple[float, float, float] = (-10, 20, 60)
     front: float | None = None
-    silhouettes: float = 0.25
-    rough_masks: float = 0.8
+    silhouettes: float = 0.3
+    rooms: float = 0.65
+    rough_masks: float = 0.3
 
     def __post_init__(self) -> None:
         low, usual, high = self.elevations
@@ -49,7 +51,7 @@ class PhotoLike:
                 f"photo_like.elevations is {list(self.elevations)}; use three rising angles from "
                 "-90 to 90."
             )
-        for name in ("silhouettes", "rough_masks"):
+        for name in ("silhouettes", "rooms", "rough_masks"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"photo_like.{name} is {getattr(self, name)}; use 0 to 1.")
 
@@ -105,7 +107,9 @@ class PhotoShot:
 
     def _view(self, camera: Camera, size: int) -> np.ndarray:
         light, parts = shaded_parts(self.scene, self.grid, camera, size, self.generator)
-        silhouette, rough = self.generator.random(2)
+        silhouette, room, rough = self.generator.random(3)
         if silhouette < self.settings.silhouettes:
             return made_up.silhouette(parts, self.generator)
-        return made_up.photo(light, parts, rough < self.settings.rough_masks, self.generator)
+        if room < self.settings.rooms:
+            return made_up.in_room(light, parts, self.generator)
+        return made_up.cut_out(light, parts, rough < self.settings.rough_masks, self.generator)

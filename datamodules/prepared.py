@@ -80,7 +80,7 @@ class PreparedShapes(DataSettings):
     def spec(self) -> DataSpec:
         found = self.collection
         colour, view_size = found.colour, R2N2_VIEW_SIZE if found.colour else self.image_size
-        learned = self._learned
+        learned, in_rooms = self._learned, bool(self.photo_like and self.photo_like.rooms)
         if made_up(self, found):
             colour, view_size = True, 2 * self.image_size
         if found.photos:
@@ -98,6 +98,8 @@ class PreparedShapes(DataSettings):
             resolution=self.resolution,
             photos=found.photos,
             on_black=learned.on_black if learned else found.photos or self.photo_like is not None,
+            surroundings=learned.surroundings if learned else found.photos or in_rooms,
+            mirror=learned.mirror if learned else self.augmentation.mirror,
         )
 
     @property

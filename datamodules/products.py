@@ -12,7 +12,8 @@ from ..geometry.formats.parts import digest_of, mesh_parts
 from ..geometry.pix3d_grid import PIX3D_SIDE, pix3d_grid
 from ..geometry.twins import SIGNATURE_LENGTH
 from ..models.batch import DataSpec
-from ..pictures.reading import read_photo, read_view
+from ..pictures.finding import read_object
+from ..pictures.reading import read_view
 from ..support.errors import InputError
 from .findings import BLANK
 from .making import Product
@@ -71,9 +72,11 @@ def views(collection: Collection, spec: DataSpec, digest: Digest, random_poses: 
             from ..models.object_finder import find_mask
 
             photo, mask = Path(shape.pictures[0]), Path(shape.mask) if shape.mask else None
-            return read_photo(photo, size, spec.colour, mask, finder=find_mask)[None]
+            found = read_object(photo, mask, finder=find_mask)
+            return (found.uncut() if spec.surroundings else found).view(size, spec.colour)[None]
 
-        settings, layout = ("photo", tones, size), (1, channels, size, size)
+        settings = "uncut" if spec.surroundings else "photo", tones, size
+        layout = (1, channels, size, size)
         return Product("views", settings, layout, files, cut_out, lambda shape: shape.mask or "")
 
     if count := _picture_count(collection):

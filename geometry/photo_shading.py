@@ -37,7 +37,7 @@ def shaded_parts(
     light = _light(normals, axes[2], generator)
     # Little light reaches a face that has much of the shape in front of it.
     light *= 1 - generator.uniform(0.3, 1) * _at(bulk, centres + 0.15 * normals)
-    parts = _parts(centres, normals, _at(bulk, centres), generator)
+    parts = _parts(centres, _at(bulk, centres), generator)
     images = np.empty((2, size, size), np.uint8)
     for image, values in zip(images, (1 + 254 * light, parts), strict=True):
         greys = values.astype(np.uint8)
@@ -60,14 +60,12 @@ def _light(normals: np.ndarray, eye: np.ndarray, generator: np.random.Generator)
     return (ambient + np.array(strengths) @ (0.2 + 0.8 * lamps @ normals).clip(0)).clip(0, 1)
 
 
-def _parts(
-    centres: np.ndarray, normals: np.ndarray, bulk: np.ndarray, generator: np.random.Generator
-) -> np.ndarray:
+def _parts(centres: np.ndarray, bulk: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     if not len(bulk):
         return bulk
     x, y, z = centres
-    traits = np.stack([4 * bulk, y, -abs(x), -abs(z), normals[1] / 2])
-    body = generator.exponential([1, 0.5, 0.5, 0.5, 0.1]).astype(np.float32) @ traits
+    traits = np.stack([4 * bulk, y, -abs(x), -abs(z)])
+    body = generator.exponential([1, 0.5, 0.5, 0.5]).astype(np.float32) @ traits
     other = generator.normal(size=len(traits)).astype(np.float32) @ traits
     in_rest = body < body.mean() - generator.uniform(0, 1) * body.std()
     return 1 + 2 * in_rest + (other > other.mean() + generator.uniform(0, 1) * other.std())

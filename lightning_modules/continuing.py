@@ -9,7 +9,7 @@ from lightning import LightningModule
 
 from ..datamodules import ShapeData
 from ..datamodules.records import Split
-from ..models.batch import DataSpec
+from ..models.batch import DataSpec, Needs
 from ..models.checkpoint import Saved, below, check_weights, read_checkpoint
 from ..models.migration import ENTRY, FORMAT_VERSION
 from ..models.network import ShapeNetwork
@@ -20,6 +20,9 @@ from ..support.progress import notice
 from .method import Method
 from .optimizer import regrouped
 from .stages import Schedule, Stage
+
+# A part that starts from the data sees grids of at most so many voxels in all.
+STARTING_VOXELS = 2500 * 32**3
 
 
 class Continuing(LightningModule):
@@ -93,9 +96,23 @@ class Continuing(LightningModule):
             if (pretrained := self.settings["pretrained"]) and "backbone" not in copied:
                 file = None if pretrained is True else Path(pretrained).expanduser()
                 self.network.backbone.load_pretrained(file)
+            for name, part in self.network.named_children():
+                if name not in copied and hasattr(part, "start_from_grids"):
+                    self._start_from_grids(part)
             self._has_starting_weights = True
         self.check_unseen("val", "test")
         self.learned_from = torch.cat([self.learned_from, self.data.fingerprints("train")]).unique()
+
+    def _start_from_grids(self, part: Any) -> None:
+        count, most = (
+            len(self.data.shapes("train")),
+            STARTING_VOXELS // self.data.spec.resolution**3,
+        )
+        rows = list(range(0, count, -(-count // max(most, 1))))
+        part.start_from_grids(self.data.fetch("train", rows, Needs(0, voxels=True))["voxels"])
+        # Ranks may round differently, and DDP has compared their weights already.
+        weights = {name: each.cpu() for name, each in part.state_dict().items()}
+        part.load_state_dict(self.trainer.strategy.broadcast(weights))
 
     def check_unseen(self, *splits: Split) -> None:
         """A drawn split moves when its seed or the folder's files change."""

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..callbacks import LearningRates, Stages, StageStopping, TrainingLog
 from ..datamodules.records import Split
+from ..models.backbone import unfuse_attention
 from ..models.batch import Batch, DataSpec, Needs
 from ..models.checkpoint import Saved, check_weights, read_whole
 from ..models.network import ShapeNetwork
@@ -167,6 +168,8 @@ class ShapeModule(Continuing):
     def on_fit_start(self) -> None:
         self.start()
         self.schedule.lengthen(self.least_epochs)
+        if self.trainer.precision == "bf16-mixed":
+            unfuse_attention(self.network)
         if self.settings["compile"]:
             # CUDA graphs reuse their buffers, which accumulated gradients would still need.
             graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1

@@ -104,7 +104,12 @@ class MGNet(Preset):
             unless it trains the voxel encoder without the image encoder. With several `views`, it
             decodes each of them and their fusion.
         voxel_encoder: `conv3d` or your class, from grids to codes.
-        decoder: `deconv3d` or your class, from codes to logits.
+        decoder: From codes to logits: `deconv3d`, `eigenshapes` or your class. With `lift`, it is
+            `deconv3d` or `unet3d`.
+        image_head: From the backbone's features to the code: `linear`, `attention` or your class.
+            The default is `linear`, or with `lift`, `lifting`.
+        mirror_averaging: Outside training, also reconstructs from each image's mirror image, and
+            averages the two. It acts only where `data.augment.mirror` has taught the model those.
     """
 
     LOSSES = PAPER_LOSSES
@@ -134,6 +139,8 @@ class MGNet(Preset):
         losses: dict[str, Component] | None = None,
         metrics: dict[str, Component] | None = None,
         monitor: str | None = None,
+        image_head: Component | None = None,
+        mirror_averaging: bool = False,
     ) -> None:
         super().__init__(locals())
 
@@ -180,6 +187,8 @@ class MultiTask(Preset):
         losses: dict[str, Component] | None = None,
         metrics: dict[str, Component] | None = None,
         monitor: str | None = None,
+        image_head: Component | None = None,
+        mirror_averaging: bool = False,
     ) -> None:
         super().__init__(locals())
 

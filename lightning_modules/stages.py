@@ -11,7 +11,8 @@ from ..models.components import Component, Recipe
 from ..support.errors import InputError, unknown_choice
 
 WARM_UP_SHARE = 0.1
-SCHEDULES = ("constant", "cosine")
+RISING_SHARE, FALLING_SHARE = 0.03, 0.6
+SCHEDULES = ("constant", "cosine", "trapezoid")
 
 
 @dataclass
@@ -24,7 +25,8 @@ class Stage:
         train: The parts that learn, or null for all. The others are frozen.
         losses: The weight of each loss, or null for the model's own. 0 drops one.
         schedule: `constant`; `cosine`, which rises to `lr` over the first tenth of the stage and
-            then falls to 0; or any of torch's schedulers.
+            then falls to 0; `trapezoid`, which rises sooner, stays, and falls in a line; or any
+            of torch's schedulers.
         views: How many random views of each shape a step sees, or null for the model's own.
         patience: Ends the stage after this many validations without a better score.
         part_lr: The learning rates of parts that have their own. 0 freezes one.
@@ -67,6 +69,8 @@ class Stage:
     def lr_at(self, done: float, peak: float | None = None) -> float:
         """The learning rate once the share `done` of the stage has passed."""
         lr = self.lr if peak is None else peak
+        if self.schedule == "trapezoid":
+            return lr * min(done / RISING_SHARE, 1, (1 - done) / FALLING_SHARE)
         if self.schedule != "cosine":
             return lr
         if done < WARM_UP_SHARE:

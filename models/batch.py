@@ -65,6 +65,8 @@ class DataSpec:
         resolution: The side of the voxel grids.
         photos: Whether the views are cut from photos. Those are framed whatever `crop` is.
         on_black: Whether colour images lie on black, as grey ones do, and not on light grey.
+        surroundings: Whether an object that had to be found in a photo keeps its surroundings.
+        mirror: The axis along which training mirrors grids when it mirrors their images, if any.
     """
 
     classes: list[str]
@@ -77,6 +79,8 @@ class DataSpec:
     resolution: int
     photos: bool = False
     on_black: bool = False
+    surroundings: bool = False
+    mirror: str | None = None
 
     @property
     def on_light_grey(self) -> bool:

@@ -13,7 +13,7 @@ from .voxel_decoder import normed
 
 HIDDEN_WIDTH = 512
 PYRAMID_WIDTH = 32
-VOXEL_FEATURES, CAMERA_FEATURES = 4, 8
+CAMERA_FEATURES = 8
 
 
 class FeaturePyramid(nn.Module):
@@ -45,19 +45,44 @@ class LiftingHead(nn.Module):
         resolution: R.
         width: The volume's channels.
         code_size: The length of a code.
+        voxel_features: The channels that each voxel takes from its pixel.
+        mirrors: The axes along which shapes tend to be symmetric.
+        neck: The channels of one more map, of half the last one's side, from which the code is
+            made. It suits a large last map. 0 makes none.
+        layer_norms: Whether the camera's estimate has them, as a high learning rate needs.
     """
 
     points: Tensor
 
-    def __init__(self, maps: list[Tensor], resolution: int, width: int, code_size: int) -> None:
+    def __init__(
+        self,
+        maps: list[Tensor],
+        resolution: int,
+        width: int,
+        code_size: int,
+        voxel_features: int = 4,
+        mirrors: str = "xz",
+        neck: int = 0,
+        layer_norms: bool = False,
+    ) -> None:
         super().__init__()
+        if voxel_features < 1 or neck < 0 or set(mirrors) - set("xyz"):
+            raise ValueError(
+                "voxel_features must be positive, neck not negative, and mirrors of x, y and z"
+            )
+        self.voxel_features, self.mirrors, self.neck = voxel_features, mirrors, None
+        if neck:
+            halving = nn.Conv2d(maps[-1].shape[1], neck, 3, 2, 1, bias=False)
+            self.neck = nn.Sequential(halving, nn.BatchNorm2d(neck), nn.ReLU(inplace=True))
+            maps = [*maps, halving.to(memory_format=torch.channels_last)(maps[-1])]
         self.hidden = nn.Sequential(
             nn.Linear(maps[-1][0].numel(), HIDDEN_WIDTH), nn.LayerNorm(HIDDEN_WIDTH), nn.ReLU()
         )
         self.code = nn.Linear(HIDDEN_WIDTH, code_size)
-        self.pyramid = FeaturePyramid(maps, VOXEL_FEATURES + CAMERA_FEATURES)
-        self.camera = CameraHead(HIDDEN_WIDTH, CAMERA_FEATURES)
-        self.mix = nn.Sequential(*normed(nn.Conv3d(3 * 8 * VOXEL_FEATURES, width, 1, bias=False)))
+        self.pyramid = FeaturePyramid(maps, voxel_features + CAMERA_FEATURES)
+        self.camera = CameraHead(HIDDEN_WIDTH, CAMERA_FEATURES, layer_norms)
+        lifted = (1 + len(mirrors)) * 8 * voxel_features
+        self.mix = nn.Sequential(*normed(nn.Conv3d(lifted, width, 1, bias=False)))
 
         # A cell of the volume holds eight voxels, which come first in this order.
         self.side = side = resolution // 2
@@ -69,9 +94,10 @@ class LiftingHead(nn.Module):
         self, maps: list[Tensor], true_camera: Tensor | None = None, guidance: Tensor | float = 0.0
     ) -> Encoding:
         """In training, it lifts through a camera that is `guidance` of the way to the true one."""
+        maps = [*maps, self.neck(maps[-1])] if self.neck else maps
         hidden = self.hidden(flat(maps[-1]))
-        features = self.pyramid(maps)
-        cameras = self.camera(hidden, features[:, VOXEL_FEATURES:])
+        for_voxels, for_camera = self.pyramid(maps).split([self.voxel_features, CAMERA_FEATURES], 1)
+        cameras = self.camera(hidden, for_camera)
         used = cameras[:, -1] if true_camera is None else cameras[:, -1].lerp(true_camera, guidance)
-        volume = self.mix(lift(features[:, :VOXEL_FEATURES], used, self.points, self.side))
+        volume = self.mix(lift(for_voxels, used, self.points, self.side, self.mirrors))
         return Encoding(standardise(self.code(hidden)), volume, cameras)

@@ -9,18 +9,25 @@ import torch
 from torch import Tensor, nn
 
 from ..support.errors import InputError, unknown_choice
+from .attention_head import AttentionHead
 from .backbone import Backbone, check_backbone
 from .batch import DataSpec
 from .classifiers import CLASSIFIERS
 from .components import Component, Recipe
 from .devices import true_float32
+from .eigenshapes import Eigenshapes
 from .image_encoder import CodeHead, ImageEncoder
 from .lifting import LiftingHead
 from .steps import OPTIONS, Plan, Wiring
 from .view_fusion import ViewFusion
 from .view_pooling import POOLINGS
+from .volume_unet import VolumeUNet
 from .voxel_decoder import VolumeDecoder, VoxelDecoder
 from .voxel_encoder import VoxelEncoder
+
+DECODERS: dict[str, type] = {"deconv3d": VoxelDecoder, "eigenshapes": Eigenshapes}
+VOLUME_DECODERS: dict[str, type] = {"deconv3d": VolumeDecoder, "unet3d": VolumeUNet}
+IMAGE_HEADS: dict[str, type] = {"linear": CodeHead, "attention": AttentionHead}
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,9 @@ class Architecture:
     code_size: int = 128
     feature_map: int | None = None
     lift: bool = False
+    image_head: Component | None = None
     fusion: Component = "mean"
+    mirror_averaging: bool = False
     heads: dict[str, Component] | None = None
 
     @classmethod
@@ -56,10 +65,13 @@ class Architecture:
             "pooling": POOLINGS,
             "classifier": CLASSIFIERS,
             "voxel_encoder": {"conv3d": VoxelEncoder},
-            "decoder": {"deconv3d": VolumeDecoder if self.lift else VoxelDecoder},
+            "decoder": VOLUME_DECODERS if self.lift else DECODERS,
+            "image_head": {"lifting": LiftingHead} if self.lift else IMAGE_HEADS,
             "fusion": POOLINGS,
         }
         given = {role: getattr(self, role) for role in short_names if getattr(self, role)}
+        if self.decoder:
+            given.setdefault("image_head", next(iter(short_names["image_head"])))
         return {role: Recipe.of(each, role, short_names[role]) for role, each in given.items()}
 
     def head_recipes(self) -> dict[str, Recipe]:
@@ -68,7 +80,10 @@ class Architecture:
     def wiring(self) -> Wiring:
         """It also checks every name, and builds nothing."""
         check_backbone(self.backbone)
-        parts = ["backbone", *(role for role in self.recipes() if role != "fusion")]
+        parts = [
+            "backbone",
+            *(role for role in self.recipes() if role not in ("image_head", "fusion")),
+        ]
         parts += ["image_encoder"] if self.decoder else []
         return Wiring(parts, self.head_recipes(), inside=self.pool_after is not None)
 
@@ -104,7 +119,7 @@ class ShapeNetwork(nn.Module):
             width, residual = architecture.encoder_width, architecture.residual
             self.voxel_encoder = recipe.make(**sizes, width=width, residual=residual)
         self.backbone = Backbone(architecture.backbone, sizes["channels"], spec.image_size)
-        sizes["width"], self.feature_map = self.backbone.width, self._last_map()
+        sizes["width"], self.feature_map = self.backbone.width, self._last_map(architecture.lift)
         if recipe := recipes.get("pooling"):
             w1, w2 = architecture.lmpf_start
             width = self.backbone.width_after(self.pool_after)
@@ -113,7 +128,7 @@ class ShapeNetwork(nn.Module):
         if recipe := recipes.get("classifier"):
             self.classifier = recipe.make(**sizes, dropout=architecture.dropout)
         if "decoder" in recipes:
-            self._add_reconstruction(recipes["decoder"], recipes["fusion"])
+            self._add_reconstruction(recipes["decoder"], recipes["image_head"], recipes["fusion"])
         for name, recipe in architecture.head_recipes().items():
             if hasattr(self, name):
                 raise InputError(f"A head cannot be named '{name}'. Choose another name.")
@@ -129,6 +144,17 @@ class ShapeNetwork(nn.Module):
 
     def run(self, plan: Plan, batch: Mapping[str, Any], **options: Any) -> dict[str, Any]:
         """The batch's fields, and every output of the plan's steps."""
+        values = self._run(plan, batch, options)
+        axis = self.spec.mirror if self.architecture.mirror_averaging else None
+        grids = [name for name in ("probabilities", "fused_probabilities") if name in values]
+        if axis and grids and "image_encoder" in plan.parts and not self.training:
+            mirrored = self._run(plan, {**batch, "images": batch["images"].flip(-1)}, options)
+            for name in grids:
+                both = torch.stack([values[name], mirrored[name].flip(1 + "xyz".index(axis))])
+                values[name] = both.logit(1e-6).mean(0).sigmoid()
+        return values
+
+    def _run(self, plan: Plan, batch: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
         values = OPTIONS | options | dict(batch)
         for name in plan.fields - batch.keys():
             raise unknown_choice("input", name, [*batch, *self.wiring.steps])
@@ -170,9 +196,9 @@ class ShapeNetwork(nn.Module):
                 "a run that got past stage 1, and whose stages train every head."
             )
 
-    def _last_map(self) -> int | None:
+    def _last_map(self, needed: bool) -> int | None:
         place = self.architecture.feature_map
-        if place is None and not self.architecture.lift:
+        if place is None and not needed:
             return None
         return self.backbone.map_number(-1 if place is None else place)
 
@@ -190,14 +216,13 @@ class ShapeNetwork(nn.Module):
             )
         return pooled.shape[1]
 
-    def _add_reconstruction(self, decoder: Recipe, fusion: Recipe) -> None:
+    def _add_reconstruction(self, decoder: Recipe, head: Recipe, fusion: Recipe) -> None:
         width, code_size = self.architecture.decoder_width, self.architecture.code_size
         self.decoder = decoder.make(**self.sizes | {"width": width})
-        maps = self.backbone.example(self.feature_map)
-        if self.architecture.lift:
-            head: nn.Module = LiftingHead(maps, self.spec.resolution, width, code_size)
-        else:
-            head = CodeHead(maps, code_size)
-        self.image_encoder = ImageEncoder(head, ViewFusion(fusion, code_size, width))
+        if getattr(head.kind, "takes_normed_maps", False):
+            self.backbone.norms_maps = True
+            self.feature_map = self._last_map(needed=True)
+        made = head.make(self.backbone.example(self.feature_map), **self.sizes | {"width": width})
+        self.image_encoder = ImageEncoder(made, ViewFusion(fusion, code_size, width))
         if self.feature_map is not None and not (self.architecture.pooling or self.wiring.heads):
             self.backbone.drop_layers_after(self.feature_map)

@@ -1,5 +1,6 @@
 """The two papers joined: MVCNN's view pooling on 3DMGNet's encodings."""
 
+import torch
 from torch import Tensor, nn
 
 from .components import Recipe
@@ -21,7 +22,10 @@ class ViewFusion(nn.Module):
     def forward(self, encoding: Encoding, views: int) -> Encoding:
         if views == 1:
             return encoding
-        code = standardise(self.codes(encoding.code.unflatten(0, (-1, views))))
+        codes = encoding.code.unflatten(0, (-1, views))
+        # The decoder knows codes of the single views' mean and deviation.
+        variance, mean = torch.var_mean(codes.flatten(1), 1, correction=0, keepdim=True)
+        code = standardise(self.codes(codes)) * variance.sqrt() + mean
         if encoding.volume is None:
             return Encoding(code)
         if not self.elementwise:

@@ -65,8 +65,8 @@ class VolumeDecoder(nn.Module):
         self.seed = nn.Sequential(nn.Linear(code_size, side**3 * wide), nn.ReLU())
         self.from_code = nn.Sequential(*_doubling(wide, wide))
         self.from_volume = nn.Sequential(*normed(nn.Conv3d(width, wide, 2, 2, bias=False)))
-        self.coarse = nn.Sequential(*_keeping(wide), *_doubling(wide, width))
-        self.fine = nn.Sequential(*_keeping(width), LastDeconvolution(width))
+        self.coarse = nn.Sequential(*keeping(wide), *_doubling(wide, width))
+        self.fine = nn.Sequential(*keeping(width), LastDeconvolution(width))
         self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, codes: Tensor, volumes: Tensor | None = None) -> Tensor:
@@ -81,7 +81,7 @@ def _doubling(inputs: int, outputs: int) -> list[nn.Module]:
     return normed(nn.ConvTranspose3d(inputs, outputs, 4, 2, 1, bias=False))
 
 
-def _keeping(channels: int) -> list[nn.Module]:
+def keeping(channels: int) -> list[nn.Module]:
     return normed(nn.Conv3d(channels, channels, 3, padding=1, bias=False))
 
 

@@ -48,6 +48,11 @@ SCRIPTS = {
     "search_commands": ("{index} {mvcnn}", "one mesh"),
     "search_quality": ("unseen {meshes} --ckpt_path {mvcnn}", "index: nn"),
     "show_and_report": ("{mvcnn.parent.parent} {mvcnn}", "show best.ckpt"),
+    "voxel_recipes": (
+        "{data}/grids --model.backbone=test_resnet --model.pretrained=false "
+        "--model.decoder_width=2 --data.image_size=32 --data.view_size=32 --data.batch_size=2",
+        r"voxels_fast \| ",
+    ),
     "svm_scaling": ("--classes 3 --width 8", r"\| 3 \|"),
 }
 
@@ -60,6 +65,7 @@ def data(tmp_path_factory):
     mesh = read_mesh(next(meshes.glob("chair/*/*.off")))
     write_mesh(mesh, root / f"samples/ShapeNetCore/{chairs}/one/model.obj")
     write_binvox(voxelize(mesh), root / f"ShapeNetChairs/ShapeNetVox32/{chairs}/one/model.binvox")
+    layouts.write_r2n2(root / "grids", count=4, views=1)
     r2n2 = layouts.write_r2n2(root / "samples/R2N2", count=1, views=2)
     picture = Image.open(next(r2n2.rglob("00.png")))
     (root / "samples/photos").mkdir()

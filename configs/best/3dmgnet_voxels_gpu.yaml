@@ -6,18 +6,23 @@ model:
   init_args:
     backbone: resnet50.a1_in1k
     lift: true
+    image_head:
+      class_path: lifting
+      init_args: {mirrors: z, layer_norms: true}
+    decoder: unet3d
     fusion: lmpf
     decoder_width: 64
     code_size: 512
+    mirror_averaging: true
     optimizer: muon
     weight_decay: 0.05
     stages:
       single:
         epochs: 100
         lr: 1.5e-3
-        schedule: cosine
+        schedule: trapezoid
         train: [image_encoder, decoder]
-        losses: &losses {overlap: 1, reconstruction: 6.0e-5, camera: 4}
+        losses: &losses {overlap: 1, reconstruction: 6.0e-5, camera: 3}
       fused:
         epochs: 10
         lr: 3.0e-4

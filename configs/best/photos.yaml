@@ -3,20 +3,20 @@ method: 3DMGNet, for photos
 model:
   class_path: MGNet
   init_args:
-    backbone: resnet18.a1_in1k
-    feature_map: -2
-    lift: true
-    decoder_width: 16
-    code_size: 256
-    optimizer: muon
+    backbone: vit_base_patch14_dinov2.lvd142m
+    image_head: attention
+    decoder: eigenshapes
+    mirror_averaging: true
+    optimizer: adamw
     weight_decay: 0.05
     stages:
       photos:
-        epochs: 18
-        lr: 3.0e-3
+        epochs: 6
+        lr: 6.0e-4
         schedule: cosine
         train: [image_encoder, decoder]
-        losses: {overlap: 1, reconstruction: 4.0e-5, camera: 4}
+        part_lr: {backbone: 0}
+        losses: {overlap: 1, reconstruction: 4.0e-5}
 data:
   class_path: ShapeNet
   init_args:
@@ -24,9 +24,9 @@ data:
     views_from_grids: true
     photo_like: {front: 0}
     rig: random1
-    image_size: 64
-    view_size: 112
-    batch_size: 32
-    augment: {crop: 0.06, background: 0, colour: 0.1, roll: 8, mirror: auto}
+    image_size: 140
+    view_size: 196
+    batch_size: 16
+    augment: {crop: 0.04, background: 0, colour: 0.1, roll: 6, mirror: auto}
 trainer:
   check_val_every_n_epoch: 6

@@ -4,19 +4,21 @@ method: 3DMGNet, for photos
 model:
   class_path: MGNet
   init_args:
-    backbone: resnet50.a1_in1k
-    lift: true
-    decoder_width: 64
+    backbone: vit_base_patch14_dinov2.lvd142m
+    image_head: attention
+    decoder: eigenshapes
     code_size: 512
-    optimizer: muon
+    mirror_averaging: true
+    optimizer: adamw
     weight_decay: 0.05
     stages:
       photos:
-        epochs: 100
-        lr: 1.5e-3
+        epochs: 20
+        lr: 6.0e-4
         schedule: cosine
         train: [image_encoder, decoder]
-        losses: {overlap: 1, reconstruction: 4.0e-5, camera: 4}
+        part_lr: {backbone: 0}
+        losses: {overlap: 1, reconstruction: 4.0e-5}
 data:
   class_path: ShapeNet
   init_args:
@@ -24,7 +26,7 @@ data:
     views_from_grids: true
     photo_like: {front: 0}
     rig: random1
-    image_size: 128
-    view_size: 192
+    image_size: 224
+    view_size: 308
     batch_size: 64
-    augment: {crop: 0.06, background: 0, colour: 0.1, roll: 8, mirror: auto}
+    augment: {crop: 0.04, background: 0, colour: 0.1, roll: 6, mirror: auto}

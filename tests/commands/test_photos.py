@@ -22,9 +22,8 @@ def test_a_test_on_photos_gives_the_pix3d_iou_of_what_reconstruct_makes(tmp_path
         "data.image_size": 32,
         "model.backbone": "test_resnet",
         "model.pretrained": "false",
-        "model.decoder_width": 4,
         "model.stages.photos.epochs": 4,
-        "model.stages.photos.lr": 0.05,
+        "model.stages.photos.lr": 0.003,
         "trainer.accelerator": "cpu",
     }
     lightning("fit", "--config", "best/photos", "--run_dir", tmp_path / "run", *flags(small))
@@ -50,6 +49,10 @@ def test_a_test_on_photos_gives_the_pix3d_iou_of_what_reconstruct_makes(tmp_path
 
     shape = Reconstructor(model, 0.01)(tmp_path / "a.png")
     assert shape.image[:, 0, 0].tolist() == [0, 0, 0]
+    # The noise around a found object is green in places. A given mask leaves only red.
+    Image.fromarray(grey > 0).save(tmp_path / "mask.png")
+    masked = Reconstructor(model, 0.01)(tmp_path / "a.png", tmp_path / "mask.png")
+    assert shape.image[1].max() > 0.5 > 0.3 > masked.image[1].max()
     grids = pix3d_grid(shape.probabilities), pix3d_grid(voxelize(mesh, 128))
     predicted, true = (grid > results["test/pix3d_threshold"] for grid in grids)
     iou = (predicted & true).sum() / (predicted | true).sum()

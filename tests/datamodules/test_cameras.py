@@ -132,7 +132,7 @@ def test_reframed_training_images_are_those_of_a_photo():
 
 @pytest.mark.parametrize("from_grids", [False, True])
 def test_voxels_project_onto_made_up_photos(from_grids, shapenet):
-    settings = {"photo_like": PhotoLike(rough_masks=0), "augment": STRONG}
+    settings = {"photo_like": PhotoLike(rooms=0, rough_masks=0), "augment": STRONG}
     grids = {"root": shapenet, "views_from_grids": True, "image_size": SIZE, "rig": "random2"}
     data = ShapeNet(**grids | settings) if from_grids else toys(**settings)
     assert_voxels_lie_on_silhouettes(data, data.fetch("test", [0, 1], NEEDS))

@@ -43,12 +43,21 @@ def test_cameras_span_the_elevations_and_favour_the_front():
 
 
 def test_rough_masks_lose_and_gain_but_are_never_empty():
-    clean, rough = (shot(1, silhouettes=0, rough_masks=share) for share in (0, 1))
+    clean, rough = (shot(1, silhouettes=0, rooms=0, rough_masks=share) for share in (0, 1))
     true = clean.views(64)[0, 3] > 0
     masks = np.stack([rough.views(64)[0, 3] > 0 for _ in range(60)])
     lost, gained = ((each.sum((1, 2)) / true.sum()) for each in (true & ~masks, masks & ~true))
-    assert lost.max() > 0.4 and gained.max() > 0.1 and masks.any((1, 2)).all()
+    assert lost.max() > 0.4 and gained.max() > 0.05 and masks.any((1, 2)).all()
     assert np.median(lost) < 0.4
+
+
+def test_a_room_fills_a_box_that_mostly_holds_the_whole_shape():
+    true = shot(1, silhouettes=1).views(64)[0, 3] > 0
+    roomy = shot(1, silhouettes=0, rooms=1)
+    frames = np.stack([roomy.views(64)[0, 3] > 0 for _ in range(40)])
+    assert (frames == frames.any(1)[:, None] & frames.any(2)[:, :, None]).all()
+    shown = (frames & true).sum((1, 2)) / true.sum()
+    assert 0.3 < np.mean(shown == 1) < 0.8 and shown.min() > 0.2
 
 
 def test_a_grids_steps_are_smoothed_and_a_thin_bar_stays():

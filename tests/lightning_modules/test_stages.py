@@ -104,6 +104,12 @@ def test_a_cosine_stage_warms_up_and_falls_to_zero():
     assert [stage.lr_at(done) for done in (0.05, 0.1, 0.55, 1)] == pytest.approx([1, 2, 1, 0])
 
 
+def test_a_trapezoid_stage_rises_stays_and_falls_in_a_line():
+    stage = Stage(10, 2.0, schedule="trapezoid")
+    rates = [stage.lr_at(done) for done in (0.015, 0.03, 0.4, 0.7, 1)]
+    assert rates == pytest.approx([1, 2, 2, 1, 0])
+
+
 def test_lmpf_weights_learn_without_decay():
     model = MVCNN("test_resnet", False, stages={"all": Stage(1, 1e-2)}, weight_decay=0.5)
     trainer = plain_trainer()

@@ -14,9 +14,10 @@ from shapelight.models import (
     VolumeDecoder,
     camera_loss,
 )
-from shapelight.models.cameras import lift
+from shapelight.models.cameras import cell_centres, lift
 from shapelight.models.components import Recipe
 from shapelight.models.view_pooling import LMPF
+from shapelight.models.volume_unet import VolumeUNet
 
 MAPS = [torch.zeros(1, 3, 8, 8), torch.zeros(1, 5, 4, 4)]
 
@@ -47,6 +48,13 @@ def test_each_voxel_takes_the_features_of_its_pixel():
         torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
 
 
+def test_only_the_chosen_mirror_images_are_lifted():
+    features, cameras, points = torch.randn(2, 4, 8, 8), random_cameras(2), cell_centres(3)
+    cells, along_y = lift(features, cameras, points, 3, "y").chunk(2, dim=1)
+    assert torch.equal(cells, lift(features, cameras, points, 3, ""))
+    assert torch.equal(along_y, cells.flip(3))
+
+
 def test_the_true_camera_counts_only_as_far_as_it_guides():
     head = LiftingHead(MAPS, 8, 6, 7).eval()
     maps = [torch.randn(2, *each.shape[1:]) for each in MAPS]
@@ -64,10 +72,14 @@ def test_the_camera_loss_is_a_distance_in_the_image():
 
 
 @pytest.mark.parametrize("resolution", [32, 64])
-def test_the_decoder_takes_a_code_with_or_without_its_volume(resolution):
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [(VolumeDecoder, {}), (VolumeUNet, {"voxel_features": 2, "mirrors": "y", "neck": 3})],
+)
+def test_the_decoder_takes_a_code_with_or_without_its_volume(kind, settings, resolution):
     maps = [torch.randn(2, *each.shape[1:]) for each in MAPS]
-    code, volume, _ = LiftingHead(MAPS, resolution, 2, 7)(maps)
-    decoder = VolumeDecoder(resolution, 2, 7)
+    code, volume, _ = LiftingHead(MAPS, resolution, 2, 7, **settings)(maps)
+    decoder = kind(resolution, 2, 7)
     assert decoder(code).shape == decoder(code, volume).shape == (2, *[resolution] * 3)
     assert not torch.allclose(decoder(code), decoder(code, volume))
 
