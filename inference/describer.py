@@ -94,7 +94,7 @@ class Describer:
 
         def view_weights() -> Weights:
             network = Backbone(settings["view_backbone"], 3, settings["spec"]["image_size"])
-            _load_pretrained(network, weights)
+            _load_pretrained(network, weights, " With --no-photos, this model is not needed.")
             return _weights_of(network.bfloat16())
 
         describer = PoseFreeDescriber(settings, view_weights)
@@ -153,10 +153,14 @@ class Describer:
             "weights": self.weights,
             "view_weights": self.view_weights if facts["photos"] else {},
         }
-        about = {"model": self.settings, "blocks": self.blocks, "default_up": self.spec.up or None}
-        about |= {"fingerprint": self.fingerprint, "source": self.source}
+        about = facts | {"model": self.settings, "blocks": self.blocks}
+        about |= {
+            "default_up": self.spec.up or None,
+            "fingerprint": self.fingerprint,
+            "source": self.source,
+        }
         about["view_fingerprint"] = _fingerprint(self.settings, tables["view_weights"])
-        create_store(folder, about | facts, {name: _packed(each) for name, each in tables.items()})
+        create_store(folder, about, {name: _packed(each) for name, each in tables.items()})
 
     @cached_property
     def fingerprint(self) -> str:
@@ -217,14 +221,14 @@ class Describer:
         ]
 
 
-def _load_pretrained(backbone: Backbone, file: str | Path | None) -> None:
+def _load_pretrained(backbone: Backbone, file: str | Path | None, advice: str = "") -> None:
     try:
         backbone.load_pretrained(Path(file) if file else None)
     except InputError as error:
         # Its second line is advice for `fit`.
         raise InputError(
             f"{str(error).splitlines()[0]}\nGive a local file (--weights FILE), another "
-            "backbone (--backbone NAME) or a trained MVCNN (--ckpt_path FILE)."
+            f"backbone (--backbone NAME) or a trained MVCNN (--ckpt_path FILE).{advice}"
         ) from error
 
 

@@ -108,7 +108,7 @@ class _OnFewPixels(nn.Module):
         # What each of the kernel's taps carries from each pixel in to each pixel out.
         impulses = torch.eye(pixels).to(weight).view(pixels, 1, height, width)
         taps = torch.eye(weight[0, 0].numel()).to(weight).view(-1, 1, *weight.shape[2:])
-        steps = convolution.stride, convolution.padding, convolution.dilation
+        steps: Any = convolution.stride, convolution.padding, convolution.dilation
         routes = functional.conv2d(impulses, taps, None, *steps)
         self.size = routes.shape[2:]
         matrix = torch.einsum("oct,pthw->hwopc", weight.flatten(2), routes).flatten(0, 2)

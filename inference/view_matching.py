@@ -49,10 +49,9 @@ class Codes(NamedTuple):
     @classmethod
     def of(cls, cells: np.ndarray, pictures: Sequence[Image.Image]) -> "Codes":
         """`cells` [V, GRID GRID, C] hold the features of pictures that have an alpha."""
-        alphas = [
-            each.getchannel("A").resize((GRID,) * 2, Image.Resampling.BOX) for each in pictures
-        ]
-        covered = np.sqrt(np.reshape(alphas, (len(cells), -1, 1)) / np.float32(255))
+        size, box = (GRID, GRID), Image.Resampling.BOX
+        alphas = np.array([each.getchannel("A").resize(size, box) for each in pictures], "f4")
+        covered = np.sqrt(alphas.reshape(len(cells), -1, 1) / 255)
         weights = _with_background(covered)
         mean = (weights * cells).sum(1) / weights.sum(1)
         aspects = np.log([[each.width / each.height] for each in pictures]) * ASPECT_STEPS / 127

@@ -16,6 +16,7 @@ from shapelight.models import (
 )
 from shapelight.models.cameras import cell_centres, lift
 from shapelight.models.components import Recipe
+from shapelight.models.image_encoder import standardise
 from shapelight.models.view_pooling import LMPF
 from shapelight.models.volume_unet import VolumeUNet
 
@@ -87,7 +88,7 @@ def test_the_decoder_takes_a_code_with_or_without_its_volume(kind, settings, res
 def test_fusion_is_lmpf_over_each_shapes_own_views():
     fusion, views = (
         ViewFusion(Recipe(LMPF), 5, 4),
-        Encoding(torch.randn(6, 5), torch.randn(6, 4, 2, 2, 2)),
+        Encoding(standardise(torch.randn(6, 5)), torch.randn(6, 4, 2, 2, 2)),
     )
     with torch.no_grad():
         fusion.volumes.weights.copy_(torch.tensor([0.2, 0.9]))
