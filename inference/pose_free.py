@@ -111,13 +111,16 @@ class PoseFreeDescriber(Describer):
     def finish(self, batch: list[Prepared]) -> list[Description]:
         descriptions = []
         features = self.quick(torch.stack([each.images for each in batch])).numpy()
-        for (_, known, upright), views in zip(batch, features, strict=True):
-            known = known._replace(descriptor=np.r_[views.max(0), views.min(0), known.descriptor])
-            if upright:
-                summaries, details = self.viewer.of_views(upright)
-                known = known._replace(views=summaries.ravel(), details=details.ravel())
-            descriptions.append(known)
-        return descriptions
+        for (_, known, _), views in zip(batch, features, strict=True):
+            descriptor = np.r_[views.max(0), views.min(0), known.descriptor]
+            descriptions.append(known._replace(descriptor=descriptor))
+        if not (upright := [view for each in batch for view in each.photo_views]):
+            return descriptions
+        codes = (each.reshape(len(batch), -1) for each in self.viewer.of_views(upright))
+        return [
+            known._replace(views=summaries, details=details)
+            for known, summaries, details in zip(descriptions, *codes, strict=True)
+        ]
 
     def describe_objects(self, objects: "Sequence[FoundObject]") -> list[Codes]:
         """The codes of each picture's forms."""
