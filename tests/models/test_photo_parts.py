@@ -1,9 +1,10 @@
-"""The head and the decoder of best/photos."""
+"""The head, the decoder and the mirror averaging of best/photos."""
 
 import numpy as np
 import pytest
 import torch
 
+from shapelight.models import Architecture, DataSpec, ShapeNetwork
 from shapelight.models.attention_head import AttentionHead
 from shapelight.models.components import Recipe
 from shapelight.models.eigenshapes import COMPONENT_SCALE, Eigenshapes
@@ -43,3 +44,19 @@ def test_fusing_copies_keeps_a_code_that_is_not_standardised(pooling):
     code = 0.2 * torch.randn(1, 16) + 1
     fusion = ViewFusion(Recipe.of(pooling, "fusion", POOLINGS), 16, 1)
     torch.testing.assert_close(fusion(Encoding(code.repeat(3, 1)), 3).code, code, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("axis", ["x", "z", None])
+def test_mirror_averaging_follows_the_axis_that_training_mirrored(axis):
+    torch.manual_seed(0)
+    parts = Architecture("test_resnet", decoder="eigenshapes", code_size=4, mirror_averaging=True)
+    network = ShapeNetwork(
+        parts, DataSpec([], "", "y", 32, False, 32, None, 32, mirror=axis)
+    ).eval()
+    images = torch.rand(2, 1, 1, 32, 32)
+    with torch.no_grad():
+        plain, mirrored = (
+            network(each, "grid_logits")["grid_logits"] for each in (images, images.flip(-1))
+        )
+        expected = (plain + mirrored.flip({"x": 1, "z": 3}[axis])) / 2 if axis else plain
+        torch.testing.assert_close(network(images)["probabilities"], expected.sigmoid())
