@@ -104,11 +104,9 @@ class Continuing(LightningModule):
         self.learned_from = torch.cat([self.learned_from, self.data.fingerprints("train")]).unique()
 
     def _start_from_grids(self, part: Any) -> None:
-        count, most = (
-            len(self.data.shapes("train")),
-            STARTING_VOXELS // self.data.spec.resolution**3,
-        )
-        rows = list(range(0, count, -(-count // max(most, 1))))
+        count = len(self.data.shapes("train"))
+        most = max(STARTING_VOXELS // self.data.spec.resolution**3, 1)
+        rows = list(range(0, count, -(-count // most)))
         part.start_from_grids(self.data.fetch("train", rows, Needs(0, voxels=True))["voxels"])
         # Ranks may round differently, and DDP has compared their weights already.
         weights = {name: each.cpu() for name, each in part.state_dict().items()}

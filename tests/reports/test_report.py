@@ -1,97 +1,18 @@
 import csv
 import io
-import itertools
-import json
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import yaml
-from PIL import Image
 from scipy import stats
 
-from shapelight.commands.main import run
-from shapelight.reports import paper, plots
-from shapelight.reports.curves import read_curves
+from shapelight.reports import paper
 from shapelight.reports.study_folder import record_study
 from shapelight.support.errors import InputError
 
 SIX_CLASSES = ["plane", "sofa", "bench", "monitor", "speaker", "telephone"]
-
-
-@pytest.fixture
-def add_run(tmp_path):
-    numbers = itertools.count()
-
-    def add_run(method, scores, seed=0, model=(), data=(), counts=paper.COUNTS, **split):
-        """`scores` is an IoU for each class, or the mAP of a run on two classes."""
-        folder = tmp_path / "runs" / "name" / f"{next(numbers):03}"
-        folder.mkdir(parents=True)
-        if isinstance(scores, dict):
-            classes, results = list(scores), {}
-            for threshold, (name, iou) in itertools.product((0.1, 0.3, 0.5), scores.items()):
-                results[f"test/iou@{threshold}/{name}"] = iou + 0.3 - threshold
-                results[f"test/mean_shape_iou@{threshold}/{name}"] = 0.2
-        else:
-            classes, results = split.pop("classes", ["chair", "sofa"]), {"test/map": scores}
-        places = {"root": str(folder), "num_workers": seed, "split_seed": seed, "classes": classes}
-        results |= split.pop("results", {})
-        config = {
-            "trainer": split.pop("trainer", {}),
-            "method": method,
-            "name": "unnamed",
-            "run_dir": str(folder),
-            "seed_everything": seed,
-            "model": {"class_path": "Model", "init_args": {"lr": 0.1, **dict(model)}},
-            "data": {"class_path": "Data", "init_args": {"resolution": 32, **places, **dict(data)}},
-        }
-        split = {
-            "format_version": 1,
-            "source": "3D-R2N2 renderings",
-            "split": "pix2vox",
-            "split_seed": seed,
-            "classes": classes,
-            "counts": {
-                part: {name: counts[name][column] for name in classes}
-                for column, part in enumerate(["train", "test"])
-            },
-            "ids": {"train": [], "test": classes},
-            "skipped": [],
-        } | split
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        (folder / "split.json").write_text(json.dumps(split))
-        (folder / "results.json").write_text(json.dumps(results))
-        return folder
-
-    return add_run
-
-
-@pytest.fixture
-def report(tmp_path, capsys):
-    def report(*options):
-        run(["report", str(tmp_path), *options])
-        return capsys.readouterr()
-
-    return report
-
-
-@pytest.fixture
-def tables(report):
-    def tables(name, *options):
-        """Each table as a map from a cell's labels and heading to its mean, spread and n."""
-        return [
-            {
-                (*row["labels"], heading): tuple(cell.values())
-                for row in table["rows"]
-                for heading, cell in zip(table["headings"], row["cells"], strict=True)
-                if cell
-            }
-            for table in json.loads(report("--table", name, "--json", *options).out)
-        ]
-
-    return tables
 
 
 def test_poolings_have_mean_and_sample_deviation_in_the_papers_order(add_run, tables, report):
@@ -316,63 +237,9 @@ def test_latex_keeps_user_text_as_text(add_run, report, tmp_path):
         subprocess.run(latex, cwd=tmp_path, check=True)
 
 
-METRICS = """step,epoch,stage,a/own_loss,val/map,b/own_loss,test/map
-1,0,1,8,,,
-4,0,1,4,,,
-4,0,,,0.9,,
-8,1,2,,,2,
-8,1,,,{},,
-8,2,,,,,0.1
-9,2,2,,,1"""
-
-
-def test_curves_weigh_rows_by_steps_and_give_the_last_validation(add_run, report, tables, tmp_path):
-    for method, score in {"max": 0.5, "_$ours^$": 0.75}.items():
-        folder = add_run(method, 0.1)
-        (folder / "metrics.csv").write_text(METRICS.format(score))
-    curves = read_curves(folder)
-    assert curves.means == {"train/own_loss": {1: 5, 2: 2}, "val/map": {1: 0.9, 2: 0.75}}
-    assert curves.stages == {1: "a", 2: "b"}
-    assert tables("validation", "--baseline", "max")[1]["_$ours^$", "mAP"][0] == 0.25
-
-    plot = tmp_path / "curves.png"
-    for _ in range(2):
-        report("--plot", str(plot))
-    colours = {colour for _, colour in Image.open(plot).convert("RGB").getcolors(1 << 24)}
-    assert {(31, 119, 180), (255, 127, 14)} <= colours
-    report("--plot", str(tmp_path / "own.svg"), "--metrics", "map")
-    assert (tmp_path / "own.svg").read_text().count('id="axes_') == 1
-    with pytest.raises(InputError, match="None of these metrics is in results"):
-        report("--metrics", "own_loss")
-    (folder / "metrics.csv").write_text(METRICS.format(0.2))
-    with pytest.raises(InputError, match="--force"):
-        report("--plot", str(plot))
-
-
-def test_losses_of_very_different_sizes_get_plain_ticks(tmp_path, monkeypatch):
-    rows = ["step,epoch,stage,a/loss,b/loss", "1,0,1,5000,", "2,1,2,,5", ""]
-    (tmp_path / "metrics.csv").write_text("\n".join(rows))
-    figures = []
-    monkeypatch.setattr(plots, "_legend", lambda figure, labels: figures.append(figure))
-    plots.plot_losses(tmp_path)
-    (panel,) = figures[0].axes
-    assert {"10", "1000"} <= {label.get_text() for label in panel.get_yticklabels()}
-    assert [text.get_text() for text in panel.texts] == ["a", "b"]
-
-
 def test_needs_no_torch():
     code = "import sys, shapelight.commands.report; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_plot_averages_only_what_the_tables_do(add_run, report, tmp_path, monkeypatch):
-    for seed, classes in enumerate([["chair", "sofa"], ["chair", "sofa"], ["car", "lamp"]]):
-        folder = add_run("LMPF", 0.5, seed, classes=classes)
-        (folder / "metrics.csv").write_text(METRICS.format(0.2))
-    legends = []
-    monkeypatch.setattr(plots, "_legend", lambda figure, labels: legends.append(labels))
-    report("--plot", str(tmp_path / "curves.png"))
-    assert legends == [["LMPF", f"LMPF ({folder})"]]
 
 
 def test_any_setting_may_take_a_studys_seed(add_run, report, tmp_path):
